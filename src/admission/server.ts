@@ -9,7 +9,7 @@ import type { SecureContextOptions } from 'node:tls';
 import * as x509 from '@peculiar/x509';
 import { unlessAborted } from '../common/async.js';
 import { KeelsonError, messageOf } from '../common/errors.js';
-import { type ListenAddress, listen } from '../common/io/socket.js';
+import { type ListenAddress, type Listener, listen } from '../common/io/socket.js';
 import { isObject, type JsonObject, objectAt, stringAt, stringsAt } from '../common/json.js';
 import { tryParseJson } from '../common/json-text.js';
 import type { Logger } from '../common/logger.js';
@@ -66,12 +66,10 @@ export interface ReviewServerOptions {
   onReviewed(result: ReviewResult, seconds: number): void;
 }
 
-export interface ReviewServer {
-  readonly port: number;
+export interface ReviewServer extends Listener {
   /** The path is random, and only the registration names it. So whoever can merely reach the port gets no review. */
   readonly path: string;
   readonly authorityPem: string;
-  close(): void;
 }
 
 /** Answers AdmissionReviews over HTTPS, and allows whatever it cannot judge in time. */

@@ -7,7 +7,7 @@ import type { ControllerEnvironment, ControllerOptions } from '../controller/con
 import { storageDriver } from '../helm/revision-ref.js';
 import { type KeepValuesOptions, type Kept, type KeptValues, keep } from '../keep/index.js';
 import { KubeClient } from '../kube/client.js';
-import { loadConnection } from '../kube/config/kubeconfig.js';
+import { type AccessOptions, loadConnection } from '../kube/config/kubeconfig.js';
 import { type PlanOptions, planUpgrade, type UpgradePlan } from '../plan/index.js';
 import type { Policy } from '../policy/policy.js';
 import { configureBudget } from '../release/budget.js';
@@ -32,12 +32,8 @@ import { planUndo, type UndoPlan } from './undo.js';
 
 const CLUSTERS_AT_ONCE = 4;
 
-export interface ConnectOptions {
-  /** These four work as kubectl's flags do. */
-  readonly kubeconfig?: string;
-  readonly context?: string;
-  readonly as?: string;
-  readonly asGroups?: readonly string[];
+/** `kubeconfig`, `context`, `as` and `asGroups` work as kubectl's flags do. */
+export interface ConnectOptions extends Pick<AccessOptions, 'kubeconfig' | 'context' | 'as' | 'asGroups'> {
   /** Holds `KUBECONFIG`, `HELM_DRIVER`, `KEELSON_RELEASE_MEMORY` and the proxies. The default is `process.env`. */
   readonly env?: Readonly<Record<string, string | undefined>>;
   /** How long to wait for each request, in milliseconds. */

@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import picocolors from 'picocolors';
 import { ensure, groupBy } from '../common/collections.js';
-import { KeelsonError } from '../common/errors.js';
+import { expectedFailure } from '../common/errors.js';
 import { describeRef, groupKind, type ObjectRef, objectKey } from '../common/object.js';
 import { releaseKey } from '../helm/revision-ref.js';
 import type { ChangeRef, HealPlan, Keelson, ObjectReport, Policy, Report, ReportedChange } from '../index.js';
@@ -147,9 +147,8 @@ async function printAsValues(
     printWarnings([...warnings, ...omitted]);
     return omitted.length === 0;
   } catch (error) {
-    if (!(error instanceof KeelsonError)) throw error;
     printMessage(
-      `warning: The kept changes stay, but no values were found for them. Run "keelson keep ${name} -n ${namespace} --as values". ${error.message}`,
+      `warning: The kept changes stay, but no values were found for them. Run "keelson keep ${name} -n ${namespace} --as values". ${expectedFailure(error).message}`,
     );
     return false;
   }

@@ -1,18 +1,16 @@
 import { type Command, Option } from 'commander';
-import { type Choices, type HealPlan, InputError, renderText } from '../index.js';
+import { type Choices, type HealOptions, type HealPlan, InputError, renderText } from '../index.js';
 import { count } from '../report/plain-text.js';
 import { ClusterCommand, duration, usingCluster, type WriteFlags, withPolicies } from './options.js';
 import { EXIT, healExitCode, type OutputFlags, printWarnings, render } from './output.js';
 import { confirm, finishingWrites, print, printMessage, usesColor, withProgress } from './terminal.js';
 
-interface HealFlags extends OutputFlags, WriteFlags, Choices {
+interface HealFlags extends OutputFlags, WriteFlags, Choices, Pick<HealOptions, 'recreate' | 'prune'> {
   readonly dryRun?: boolean;
   readonly yes?: boolean;
   readonly interactive?: boolean;
   readonly for?: number;
   readonly reason?: string;
-  readonly recreate?: boolean;
-  readonly prune?: boolean;
 }
 
 /** Defines `keelson heal`. */

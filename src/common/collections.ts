@@ -19,6 +19,13 @@ export function ensure<K, V>(
   return value;
 }
 
+/** Adds an amount to the count for a key, and forgets a key whose count falls to zero. */
+export function addToCount<K>(counts: Map<K, number>, key: K, amount: number): void {
+  const count = (counts.get(key) ?? 0) + amount;
+  if (count > 0) counts.set(key, count);
+  else counts.delete(key);
+}
+
 /**
  * Loads the value for a key once, and shares it between callers, including those that come during the load. A load
  * is forgotten if it fails, or if `keep` refuses its result, so that the next caller loads again.

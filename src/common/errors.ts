@@ -69,6 +69,12 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** Returns the code of one of Node's errors, such as `ENOENT`, or else an empty string. */
+export function codeOf(error: unknown): string {
+  // An error from another `vm` context is no instance of this one's `Error`.
+  return typeof error === 'object' && error !== null && 'code' in error ? String(error.code) : '';
+}
+
 /** Returns an expected failure, and throws any other error again, since that is a fault in Keelson. */
 export function expectedFailure(error: unknown): KeelsonError {
   if (error instanceof KeelsonError) return error;

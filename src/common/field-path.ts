@@ -47,6 +47,11 @@ export function pointerOf(path: FieldPath): string {
   return formatPointer(path.map((step) => (typeof step === 'string' ? step : position(step))));
 }
 
+/** Writes a path as a JSON Pointer into the manifest. */
+export function declaredPointer(path: FieldPath): string {
+  return formatPointer(declaredPositions(path));
+}
+
 /** Writes a path as reports do: `containers[web].env[DEBUG]`. Items go by key, so the text stays the same as lists change. */
 export function describePath(path: FieldPath<Item>): string {
   return path

@@ -76,6 +76,11 @@ export function digestOf(value: Json | undefined): string {
   return createHash('sha256').update(canonicalJson(value)).digest('hex');
 }
 
+/** Returns the digest of a manifest or a download as OCI and Flux spell it: `sha256:` and the hex digits. */
+export function digestOfBytes(content: Buffer | string, algorithm = 'sha256'): string {
+  return `${algorithm}:${createHash(algorithm).update(content).digest('hex')}`;
+}
+
 /** Checks whether a value has more levels than `allowed`. */
 export function isNestedTooDeep(value: Json | undefined, allowed: number = MAX_JSON_DEPTH): boolean {
   if (typeof value !== 'object' || value === null) return false;

@@ -77,9 +77,8 @@ export function equal(a: Json | undefined, b: Json | undefined): boolean {
   return entries.length === entriesOf(b).length && entries.every(([key, value]) => equal(value, field(b, key)));
 }
 
-/** Checks whether `text` is one of the strings anywhere in `value`. */
-export function containsString(value: Json | undefined, text: string | undefined): boolean {
-  if (typeof value === 'string') return value === text;
-  const parts = Array.isArray(value) ? value : entriesOf(value).map(([, inner]) => inner);
-  return parts.some((part) => containsString(part, text));
+/** Returns the strings, numbers, booleans and nulls anywhere in a value. */
+export function scalarsIn(value: Json | undefined): Json[] {
+  if (value === undefined) return [];
+  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(scalarsIn) : [value];
 }

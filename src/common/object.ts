@@ -39,6 +39,11 @@ export function isSecret(ref: Pick<ObjectRef, 'apiVersion' | 'kind'>): boolean {
   return groupKind(ref) === 'Secret';
 }
 
+/** Checks whether an object is a CustomResourceDefinition. */
+export function isCrd(object: JsonObject): boolean {
+  return groupKind(refOf(object)) === 'CustomResourceDefinition.apiextensions.k8s.io';
+}
+
 /** Identifies an object, whichever API version it is read through. */
 export function objectKey(ref: ObjectRef): string {
   return `${groupKind(ref)}/${ref.namespace ?? ''}/${ref.name}`;

@@ -1,5 +1,5 @@
 import { declaredPositions, describePath, type FieldPath } from '../common/field-path.js';
-import { containsString, dig, entriesOf, equal, type Json, type JsonObject, listAt, stringAt } from '../common/json.js';
+import { dig, entriesOf, equal, type Json, type JsonObject, listAt, scalarsIn, stringAt } from '../common/json.js';
 import { matchesAnyGlob, matchesGlob } from '../common/matching.js';
 import { annotationOf, describeRef, groupKind, labelOf, type ObjectRef, refOf, uidOf } from '../common/object.js';
 import { isReplicaCount } from './autoscaling.js';
@@ -119,7 +119,7 @@ export const ROLLOUTS: Controller = {
       if (!scalesWorkloadDown(rollout, ref)) return undefined;
       return isRolloutInProgress(rollout) ? unknownValue('Argo Rollouts', rollout, true) : { value: 0 };
     }
-    if (!containsString(dig(rollout, 'spec', 'strategy'), ref.name)) return undefined;
+    if (!scalarsIn(dig(rollout, 'spec', 'strategy')).includes(ref.name)) return undefined;
     // Without the hash, a Service selects the pods of every version.
     if (finding.at.step === ROLLOUTS_HASH) return unknownValue('Argo Rollouts', rollout, false);
     // Between updates the Rollout sends all traffic to the stable version, as charts do.

@@ -1,6 +1,6 @@
 import { keysOf } from '../common/field-path.js';
 import { type Json, type JsonObject, listAt, numberAt, stringAt, stringsAt } from '../common/json.js';
-import { groupKind, refOf } from '../common/object.js';
+import { isCrd, refOf } from '../common/object.js';
 import { isReplicaCount } from './autoscaling.js';
 import type { Difference } from './compare.js';
 import { someScalar } from './impact.js';
@@ -102,8 +102,7 @@ function lossByOperator({ at, type, expected, actual }: Difference): string | un
 
 /** The server keeps only the fields that a CRD's schema names. */
 function prunesCustomResources({ type, at: { path } }: Difference, live: JsonObject): boolean {
-  if (groupKind(refOf(live)) !== 'CustomResourceDefinition.apiextensions.k8s.io' || path[1] !== 'versions')
-    return false;
+  if (!isCrd(live) || path[1] !== 'versions') return false;
   if (path.at(-1) === 'x-kubernetes-preserve-unknown-fields') return type !== 'removed';
   if (type !== 'added') return false;
   const isVersion = path.length === 3;

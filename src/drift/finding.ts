@@ -56,7 +56,7 @@ export function exempt(cause: ExemptionCause, reason: string): Extract<Verdict, 
   return { kind: 'exempt', cause, reason };
 }
 
-/** Checks whether a finding is drift, be it held or not. */
+/** Checks whether a finding is drift, even if `watch` holds back from healing it. */
 export function isDrift({ verdict }: Finding): boolean {
   return verdict.kind === 'drift';
 }

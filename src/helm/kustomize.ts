@@ -7,7 +7,7 @@ import { ProgramError, type RunOptions, runProgram } from '../common/io/subproce
 import { entriesOf, isObject, type Json, type JsonObject, stringAt } from '../common/json.js';
 import { stringifyJson } from '../common/json-text.js';
 import { objectKey, refOf } from '../common/object.js';
-import { parseYaml } from '../common/yaml/reader.js';
+import { parseYaml, tryParseYaml } from '../common/yaml/reader.js';
 import { yamlStream } from '../common/yaml/writer.js';
 import { compileTarget, targetSchema } from '../policy/rules.js';
 
@@ -137,12 +137,8 @@ function whyUnmatched(patch: JsonObject, objects: readonly JsonObject[]): string
 
 /** A strategic merge patch without a target names its own objects. */
 function impliedTargets(patch: string): JsonObject[] {
-  try {
-    const refs = parseYaml(patch).filter(isObject).map(refOf);
-    return refs.filter(({ kind, name }) => kind && name).map(({ kind, name }) => ({ kind, name }));
-  } catch {
-    return [];
-  }
+  const refs = (tryParseYaml(patch) ?? []).filter(isObject).map(refOf);
+  return refs.filter(({ kind, name }) => kind && name).map(({ kind, name }) => ({ kind, name }));
 }
 
 function imagesIn(value: Json): string[] {

@@ -72,7 +72,7 @@ export function parseObjects(
   return { objects, problems: problems.slice(0, MAX_PROBLEMS) };
 }
 
-/** Returns a parser for the hooks or files of one record. It can hold thousands, so they share the limit on values. */
+/** Returns a parser for the hooks or files of one record. A record can hold thousands, so they share one limit on values. */
 export function partsParser(): (manifest: string) => Manifest {
   const budget = new YamlBudget('', MAX_VALUES);
   return (manifest) => parseObjects(manifest, undefined, budget);

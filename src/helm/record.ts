@@ -1,7 +1,6 @@
 // This is the only file that knows the JSON in which Helm stores a revision. A record comes in three sizes:
 // `ReleaseRecord` is small enough to keep, `ParsedRecord` adds the hooks and `crds/`, and `FullRecord` adds the values
 // and the chart's files. Release the larger two before waiting for anything (see docs/limits.md#memory).
-import { createHash } from 'node:crypto';
 import { gzipSync } from 'node:zlib';
 import { DamagedError, KeelsonError } from '../common/errors.js';
 import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt, stringsAt } from '../common/json.js';
@@ -184,11 +183,6 @@ export function runOf({ name, startedAt, completedAt }: Hook): HookRun {
 /** Estimates the memory that these runs take. */
 export function weightOfRuns(runs: readonly HookRun[]): number {
   return runs.reduce((sum, { hook }) => sum + HOOK_RUN_BYTES + weightOfText(hook), 0);
-}
-
-/** Returns the digest by which statuses name a manifest. */
-export function manifestDigestOf(manifest: string): string {
-  return `sha256:${createHash('sha256').update(manifest).digest('hex')}`;
 }
 
 function decode(stored: JsonObject, id: RecordId, parse: (text: string) => Json, maxMib: number): JsonObject {

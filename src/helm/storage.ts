@@ -4,7 +4,7 @@ import { ConflictError } from '../common/errors.js';
 import type { JsonObject } from '../common/json.js';
 import { collectGarbageIfDue } from '../common/memory.js';
 import { labelOf, resourceVersionOf } from '../common/object.js';
-import { hasStatus } from '../kube/api-error.js';
+import { unlessForbidden } from '../kube/api-error.js';
 import type { KubeReader } from '../kube/client.js';
 import { CONFIG_MAPS, type Resource, SECRETS } from '../kube/resource.js';
 import {
@@ -41,7 +41,7 @@ export function waitToParse({ namespace }: RevisionRef): Promise<void> {
 }
 
 /** Reads the Secret or ConfigMap of a revision, and waits until the caller may parse it. */
-async function readStored(client: KubeReader, ref: RevisionRef): Promise<JsonObject> {
+export async function readStored(client: KubeReader, ref: RevisionRef): Promise<JsonObject> {
   const stored = await getRevision(client, ref);
   if (!stored) throw new ReleaseMovedError(ref);
   await waitToParse(ref);
@@ -74,9 +74,7 @@ export async function hasSuccessor(client: KubeReader, head: RevisionRef, ownSto
 
 /** An install with the default driver starts a history of its own, which overrules the one in ConfigMaps. */
 async function isInstalledInSecrets(client: KubeReader, head: RevisionRef): Promise<boolean> {
-  const first = await getRevision(client, { ...head, driver: 'secret', revision: 1 }, true).catch((error: unknown) =>
-    hasStatus(error, 403) ? undefined : Promise.reject(error),
-  );
+  const first = await unlessForbidden(getRevision(client, { ...head, driver: 'secret', revision: 1 }, true));
   return ['pending-install', 'deployed'].includes(labelOf(first, 'status') ?? '');
 }
 

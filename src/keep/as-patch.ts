@@ -1,13 +1,6 @@
 // Prints a release's drift as a post-renderer patch that declares it, or as a DriftPolicy that ignores it.
 
-import {
-  declaredPositions,
-  describePath,
-  type FieldPath,
-  formatPointer,
-  getAt,
-  livePositions,
-} from '../common/field-path.js';
+import { declaredPointer, describePath, type FieldPath, getAt, livePositions } from '../common/field-path.js';
 import { dig, entriesOf, field, type Json, type JsonObject, setField, stringAt } from '../common/json.js';
 import { stringifyJson } from '../common/json-text.js';
 import { describeRef, groupOf, isSecret, type ObjectRef, refOf } from '../common/object.js';
@@ -151,10 +144,6 @@ function stepFor(difference: Difference): PatchStep {
   const { path } = difference.at;
   if (difference.type === 'added') return { op: 'add', path: path.slice(0, difference.declaredDepth + 1) };
   return { op: difference.type === 'removed' ? 'remove' : 'replace', path };
-}
-
-function declaredPointer(path: FieldPath): string {
-  return formatPointer(declaredPositions(path));
 }
 
 /**

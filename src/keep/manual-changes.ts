@@ -5,8 +5,7 @@ import { isDrift } from '../drift/finding.js';
 import { buildTarget } from '../drift/target.js';
 import { isHeld } from '../helm/revision-ref.js';
 import { ReleaseContext } from '../release/context.js';
-import { confirmDrift } from '../release/inspect/dry-run.js';
-import { inspectAndRemember } from '../release/inspect/inspect.js';
+import { inspectAndConfirm } from '../release/inspect/dry-run.js';
 import { hasDrift, type Inspection } from '../release/inspect/inspection.js';
 import { applyChoices } from '../write/choose.js';
 import type { Objects } from './search/trials.js';
@@ -30,9 +29,7 @@ export async function inspectUnpaused({ cluster, release, state, options }: Rele
     state: state && { ...state, pauses: [] },
     policies: options.policies.map((policy) => ({ ...policy, suspended: false, windows: [] })),
   });
-  const all = await Promise.all(
-    release.objects.map(async (object) => confirmDrift(context, await inspectAndRemember(context, object))),
-  );
+  const all = await Promise.all(release.objects.map((object) => inspectAndConfirm(context, object)));
   const narrowed = await applyChoices([{ context, inspections: all }], options.choices ?? {});
   const matters = ({ state, object }: Inspection): boolean =>
     state !== 'error' || (context.chosen?.has(object.key) ?? true);

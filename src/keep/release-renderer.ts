@@ -2,7 +2,6 @@ import { existsSync } from 'node:fs';
 import { mkdtemp, readdir } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { join, resolve } from 'node:path';
-import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import pLimit from 'p-limit';
 import { ensureLoaded } from '../common/collections.js';
@@ -21,7 +20,7 @@ import { readFullRecord } from '../helm/storage.js';
 import { mergeValues, subchartsOf, writeStoredChart } from '../helm/stored-chart.js';
 import { errorIn } from '../helm/wording.js';
 import { KubeClient } from '../kube/client.js';
-import type { Answer } from '../kube/transport/exchange.js';
+import { type Answer, wholeAnswer } from '../kube/transport/exchange.js';
 import type { ReleaseContext } from '../release/context.js';
 import type { OwnerRecipe } from '../release/owners/owner.js';
 import type { Release } from '../release/release.js';
@@ -163,14 +162,14 @@ export class SnapshotClient extends KubeClient {
   override async relay(request: Parameters<KubeClient['relay']>[0]): Promise<Answer> {
     if (request.method !== 'GET') throw new KeelsonError(`Rendering only reads, so a ${request.method} is refused.`);
     const key = `${request.path} ${request.headers?.accept}`;
-    const { bytes, ...head } = await ensureLoaded(this.#answers, key, async () => {
+    const { status, headers, bytes } = await ensureLoaded(this.#answers, key, async () => {
       const { status, headers, body } = await super.relay(request, this.#closed.signal);
       return { status, headers, bytes: await buffer(body) };
     }).catch((error: unknown) => {
       this.failure ??= error;
       throw error;
     });
-    return { ...head, body: Readable.from([bytes]), discard: () => undefined };
+    return wholeAnswer(status, headers, bytes);
   }
 
   override close(): Promise<void> {

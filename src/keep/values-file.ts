@@ -7,13 +7,14 @@ import {
   firstDocumentIndex,
   parseDocument,
   splitDocuments,
+  tryParseYaml,
   type YamlDocument,
   YamlError,
 } from '../common/yaml/reader.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import { valuesHolderOf } from '../release/owners/owner-index.js';
 import { BY_HAND, hasPlaceholder, templateError, templateLine } from './file-checks.js';
-import { describeValue } from './search/edit.js';
+import { describeValue, type Edit } from './search/edit.js';
 
 /** The release whose values are looked for in a file. */
 export interface FileSubject {
@@ -22,10 +23,7 @@ export interface FileSubject {
 }
 
 /** A value to set, or without one a key to delete. */
-export interface ValuesChange {
-  readonly path: readonly string[];
-  readonly value?: Json;
-}
+export type ValuesChange = Pick<Edit, 'path'> & Partial<Edit>;
 
 /** Edits the text of a values file, or of a file of manifests that includes the release's owner. */
 export class ValuesFile {
@@ -74,7 +72,7 @@ export class ValuesFile {
   apply({ path, value }: ValuesChange): void {
     for (const [index, text] of this.#texts.entries()) {
       const isLater = this.valuesAt.length === 0 && index > this.#index;
-      if (index === this.#index || (isLater && overrides(this.#parse(text) ?? {}, path)))
+      if (index === this.#index || (isLater && overrides(tryParseYaml(text)?.[0] ?? {}, path)))
         // A file can end right behind its `---`.
         this.#texts[index] = this.#edited(text || (index > 0 ? this.#eol : ''), { path, value });
     }
@@ -82,25 +80,16 @@ export class ValuesFile {
 
   #edited(before: string, { path, value }: ValuesChange): string {
     const full = [...this.valuesAt, ...path];
-    const old = objectAt(this.#parse(before));
+    const old = objectAt(tryParseYaml(before)?.[0]);
     if (equal(getAt(old, full), value)) return before;
     const { text, unlinked } = editYaml(before, full, value, this.#eol);
-    const after = this.#parse(text);
-    if (after === undefined || !equal(after ?? {}, setAt(old, full, value)))
+    const after = tryParseYaml(text);
+    if (!after || after.length > 1 || !equal(after[0] ?? {}, setAt(old, full, value)))
       throw new InputError(
         `Cannot set ${describeValue(path)} in ${this.name} without changing other values. ${BY_HAND}`,
       );
     for (const anchor of unlinked) this.unlinked.add(anchor);
     return text;
-  }
-
-  #parse(text: string): Json | undefined {
-    try {
-      return parseDocument({ text, line: 1 });
-    } catch (error) {
-      if (error instanceof YamlError) return undefined;
-      throw error;
-    }
   }
 }
 

@@ -23,7 +23,6 @@ export interface CrdColumn {
   readonly name: string;
   readonly type: string;
   readonly jsonPath: string;
-  readonly description?: string;
   /** Above zero, the column shows only with `-o wide`. */
   readonly priority?: number;
 }

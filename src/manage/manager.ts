@@ -123,13 +123,12 @@ export class Manager implements Component {
         watches.log.warn({}, `The ${name} CRDs are not installed. Run "keelson crds --${name} | kubectl apply -f -".`);
   }
 
-  start(): void {
-    this.#upstream.start();
+  start(): Promise<void> {
+    return this.#upstream.start();
   }
 
   async stop(): Promise<void> {
-    this.#upstream.stop();
-    await this.#queue.stop();
+    await Promise.all([this.#upstream.stop(), this.#queue.stop()]);
   }
 
   #upstreamChanged(): void {

@@ -2,7 +2,7 @@ import { type JsonObject, listAt, numberAt, objectAt, stringAt } from '../common
 import { labelOf, refOf } from '../common/object.js';
 import { timerDelay } from '../common/units.js';
 import { builtIn, LEASES } from '../kube/resource.js';
-import type { Component } from '../kube/runtime/component.js';
+import { Components } from '../kube/runtime/component.js';
 import { Informer } from '../kube/runtime/informer.js';
 import type { Watches } from '../kube/runtime/watches.js';
 import type { LoadedOwner } from './owners.js';
@@ -19,7 +19,7 @@ interface ActiveController {
 }
 
 /** Detects a running helm-controller or provider-helm, since it and Keelson would undo each other's releases. */
-export class UpstreamWatch implements Component {
+export class UpstreamWatch extends Components {
   readonly #informers: Informer<ActiveController>[];
   #announced = '';
   #expiry: NodeJS.Timeout | undefined;
@@ -34,14 +34,13 @@ export class UpstreamWatch implements Component {
   ) {
     // Every node renews a Lease every few seconds.
     const leases = { resource: LEASES, fieldSelector: 'metadata.namespace!=kube-node-lease' };
-    this.#informers = [
-      new Informer(watches, { resource: DEPLOYMENTS }, (one) => controllerOfDeployment(one, ownerTypes), this.review),
-      new Informer(watches, leases, (one) => controllerOfLease(one, ownerTypes), this.review),
+    const review = (): void => this.review();
+    const informers = [
+      new Informer(watches, { resource: DEPLOYMENTS }, (one) => controllerOfDeployment(one, ownerTypes), review),
+      new Informer(watches, leases, (one) => controllerOfLease(one, ownerTypes), review),
     ];
-  }
-
-  get ready(): boolean {
-    return this.#informers.every((informer) => informer.ready);
+    super(informers);
+    this.#informers = informers;
   }
 
   /**
@@ -61,13 +60,9 @@ export class UpstreamWatch implements Component {
     });
   }
 
-  start(): void {
-    for (const informer of this.#informers) informer.start();
-  }
-
-  stop(): void {
+  override stop(): Promise<void> {
     clearTimeout(this.#expiry);
-    for (const informer of this.#informers) informer.stop();
+    return super.stop();
   }
 
   #active(): ActiveController[] {

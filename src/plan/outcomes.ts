@@ -1,7 +1,7 @@
 // Combines what the dry run did to each object with the manual changes that the object has.
 
 import { dottedPath, keysOf, livePositions } from '../common/field-path.js';
-import { dig, entriesOf, isObject, type Json, type JsonObject, objectAt } from '../common/json.js';
+import { dig, entriesOf, isObject, type Json, type JsonObject, objectAt, scalarsIn } from '../common/json.js';
 import { canonicalJson } from '../common/json-text.js';
 import { groupKind, labelOf, type ObjectRef, objectKey, refOf, resourceVersionOf, uidOf } from '../common/object.js';
 import { compare, type Difference } from '../drift/compare.js';
@@ -266,12 +266,10 @@ function manualChanges(evidence: ObjectEvidence): ManualChange[] {
 function withoutAllocated(after: JsonObject, before?: JsonObject, declared?: JsonObject): JsonObject {
   const isService = groupKind(refOf(after)) === 'Service';
   if (before && !isService) return after;
-  const leavesOf = (value: Json | undefined): Json[] =>
-    typeof value === 'object' && value !== null ? Object.values(value).flatMap(leavesOf) : [value ?? null];
-  const known = new Set(isService ? leavesOf([dig(before, 'spec') ?? null, dig(declared, 'spec') ?? null]) : []);
+  const known = new Set(isService ? scalarsIn([dig(before, 'spec') ?? null, dig(declared, 'spec') ?? null]) : []);
   const uid = uidOf(after);
   const isAllocated = (name: string, value: Json): boolean =>
-    value === uid || (isService && ALLOCATED.includes(name) && leavesOf(value).some((leaf) => !known.has(leaf)));
+    value === uid || (isService && ALLOCATED.includes(name) && scalarsIn(value).some((leaf) => !known.has(leaf)));
   const strip = (value: Json): Json => {
     if (Array.isArray(value)) return value.map(strip);
     if (!isObject(value)) return value;

@@ -1,3 +1,4 @@
+import { addToCount } from '../common/collections.js';
 import { InputError, TooLargeError, withoutFrames } from '../common/errors.js';
 import type { JsonObject } from '../common/json.js';
 import { roughWeight } from '../common/memory.js';
@@ -77,13 +78,6 @@ interface Holder extends Reservation, ReserveOptions {
 }
 
 const accountOf = ({ namespace }: ReleaseId, cluster = ''): string => `${cluster}/${namespace}`;
-
-/** Adds to the bytes that a namespace takes, and forgets a namespace that takes none. */
-function addToShare<Key>(shares: Map<Key, number>, key: Key, bytes: number): void {
-  const share = (shares.get(key) ?? 0) + bytes;
-  if (share > 0) shares.set(key, share);
-  else shares.delete(key);
-}
 
 /**
  * Shares memory among loaded releases. Whoever can write a Secret can store a release, so each namespace has a limit.
@@ -178,7 +172,7 @@ export class ReleaseBudget {
   #charge(holder: Holder, bytes: number): void {
     holder.bytes += bytes;
     this.#used += bytes;
-    addToShare(this.#shares, holder.account, bytes);
+    addToCount(this.#shares, holder.account, bytes);
   }
 
   /** Wakes only as many as will fit, since each has its record inflated again. */
@@ -234,10 +228,10 @@ export class LiveBudget {
     const large = bytes > SMALL_OBJECT_BYTES ? bytes : 0;
     const share = (this.#shares.get(namespace) ?? 0) + bytes;
     if (share > this.total / 3 || this.#large + large > this.total) return undefined;
-    addToShare(this.#shares, namespace, bytes);
+    addToCount(this.#shares, namespace, bytes);
     this.#large += large;
     return () => {
-      addToShare(this.#shares, namespace, -bytes);
+      addToCount(this.#shares, namespace, -bytes);
       this.#large -= large;
     };
   }

@@ -2,14 +2,14 @@
 // `catalog.ts` lists the stored revisions, `loadRelease` below parses them into declared objects, and `context.ts` adds
 // the policies and the permit. `scan.ts` runs all that for a command, with `inspect/` judging each object.
 
-import { ensure } from '../common/collections.js';
+import { ensure, sum } from '../common/collections.js';
 import { expectedFailure, KeelsonError, NotFoundError } from '../common/errors.js';
 import { type JsonObject, listAt, objectAt, stringAt } from '../common/json.js';
-import { compacted } from '../common/json-text.js';
+import { compacted, digestOfBytes } from '../common/json-text.js';
 import { Weigher, weightOfText, withSharedParts } from '../common/memory.js';
 import { groupKind, groupOf, type ObjectRef, objectKey, refOf, versionOf } from '../common/object.js';
 import { parseManifest } from '../helm/manifest.js';
-import { DamagedReleaseError, manifestDigestOf, type ReleaseRecord, weightOfRuns } from '../helm/record.js';
+import { DamagedReleaseError, type ReleaseRecord, weightOfRuns } from '../helm/record.js';
 import {
   type RevisionRef,
   releaseKey,
@@ -185,16 +185,13 @@ interface ParsedRevision {
 /** Parses a manifest. It calls `reserve` with the memory needed before taking it, which throws if there is no room. */
 function parseRevision({ manifest, ...record }: ReleaseRecord, reserve: (bytes: number) => void): ParsedRevision {
   const { ref, targetNamespace } = record;
-  const revision = { ...record, manifestDigest: manifestDigestOf(manifest) };
+  const revision = { ...record, manifestDigest: digestOfBytes(manifest) };
   const parsed = parseManifest(manifest, ref.name, targetNamespace);
   const problems = parsed.problems.map(
     (problem) => `The manifest of revision ${ref.revision} cannot be read at ${problem}. Fix the chart and upgrade.`,
   );
   const weigher = new Weigher();
-  const bytes = parsed.objects.reduce(
-    (sum, object) => sum + weightOfObject(weigher, object),
-    weightOfRevision(revision, problems),
-  );
+  const bytes = weightOfRevision(revision, problems) + sum(parsed.objects, (object) => weightOfObject(weigher, object));
   reserve(bytes);
   const objects = parsed.objects.map((object) => {
     const namespace = refOf(object).namespace ?? targetNamespace;
@@ -205,7 +202,7 @@ function parseRevision({ manifest, ...record }: ReleaseRecord, reserve: (bytes: 
 
 /** Estimates the memory of a revision without its objects. */
 function weightOfRevision({ hookRuns }: Revision, problems: readonly string[]): number {
-  return problems.reduce((sum, problem) => sum + weightOfText(problem), REVISION_BYTES + weightOfRuns(hookRuns));
+  return REVISION_BYTES + weightOfRuns(hookRuns) + sum(problems, weightOfText);
 }
 
 /** Estimates the memory that a declared object takes. */

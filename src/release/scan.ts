@@ -19,8 +19,7 @@ import { ReleaseContext } from './context.js';
 import { Declarers } from './declarers.js';
 import { type EarlierSecrets, readEarlierSecrets, revisionsToMask } from './earlier-secrets.js';
 import { cachedAutoscalers } from './inspect/autoscalers.js';
-import { confirmDrift } from './inspect/dry-run.js';
-import { inspectAndRemember } from './inspect/inspect.js';
+import { inspectAndConfirm } from './inspect/dry-run.js';
 import { hasDrift, type Inspection, mayQuoteSecret, mayShowSecret } from './inspect/inspection.js';
 import { LiveObjects } from './live-objects.js';
 import { inspectOutside, type Outside, outsideWarnings } from './outside/outside.js';
@@ -287,7 +286,7 @@ async function inspectRelease(
   let overBudget: OverBudgetError | undefined;
   const results = await limit.map(objects, async (object) => {
     if (overBudget) return [];
-    const inspection = await confirmDrift(context, await inspectAndRemember(context, object, () => live.read(object)));
+    const inspection = await inspectAndConfirm(context, object, () => live.read(object));
     const weight = weightOf(inspection);
     bytes += weight;
     try {

@@ -28,7 +28,7 @@ const CONCURRENCY = 4;
 
 const describeLoss = (kind: string): string => `${kind} objects are not checked for strays.`;
 
-interface StrayHost {
+export interface StrayHost {
   readonly cluster: Cluster;
   readonly watches: Watches;
   readonly log: Logger;

@@ -13,6 +13,7 @@ import { candidatesNear, type Stray, type Strays } from './find.js';
 import { footprintOf } from './footprint.js';
 import { Survey } from './survey.js';
 
+export type { StrayHost } from './candidate-watch.js';
 export type { Stray, Strays } from './find.js';
 export { planPruning, prune, pruningCautions } from './prune.js';
 export { straySection } from './report.js';

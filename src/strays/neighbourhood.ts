@@ -6,7 +6,7 @@ import { isCustom } from '../drift/special-kinds.js';
 import { parseObjects } from '../helm/manifest.js';
 import { readParsedRecord } from '../helm/storage.js';
 import { unlessNotFound } from '../kube/api-error.js';
-import type { ListOptions } from '../kube/client.js';
+import { collect, type ListOptions } from '../kube/client.js';
 import { storedKinds } from '../kube/discovery.js';
 import type { Resource } from '../kube/resource.js';
 import { NOT_STORAGE } from '../release/catalog.js';
@@ -102,14 +102,9 @@ export class Neighbourhood {
 
   /** Reads page by page, so that no more than one page of whole objects is held. */
   async #read(kind: Resource, query: ListOptions): Promise<Neighbour[]> {
-    const found: Neighbour[] = [];
-    const readPages = async (): Promise<void> => {
-      for await (const { items } of this.cluster.client.pages(kind, query))
-        for (const item of items) found.push(neighbourOf(item, this.strays));
-    };
+    const reading = collect(this.cluster.client.pages(kind, query), (item) => neighbourOf(item, this.strays));
     // The kind's CRD may have just been deleted.
-    await unlessNotFound(readPages());
-    return found;
+    return (await unlessNotFound(reading)) ?? [];
   }
 
   async #readHooks({ head }: Release): Promise<Neighbour[]> {

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { addToCount } from '../common/collections.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import type { ReleaseContext } from '../release/context.js';
 import { claimBy, Declarers } from '../release/declarers.js';
@@ -104,12 +105,8 @@ export class StrayWatch extends CandidateWatch {
   /** Returns the objects that no release declares any more. */
   #replaceDeclared(before: Release | undefined, now: Release | undefined): DeclaredObject[] {
     this.#declarers = undefined;
-    for (const { key } of now?.objects ?? []) this.declared.set(key, (this.declared.get(key) ?? 0) + 1);
-    for (const { key } of before?.objects ?? []) {
-      const left = (this.declared.get(key) ?? 0) - 1;
-      if (left > 0) this.declared.set(key, left);
-      else this.declared.delete(key);
-    }
+    for (const { key } of now?.objects ?? []) addToCount(this.declared, key, 1);
+    for (const { key } of before?.objects ?? []) addToCount(this.declared, key, -1);
     return before?.objects.filter(({ key }) => !this.declared.has(key)) ?? [];
   }
 }

@@ -69,7 +69,7 @@ export async function applyChoices<Release extends Inspected>(
   );
 }
 
-/** Narrows a release to the drift that `choose` returns for each object. That also holds when one is read again. */
+/** Narrows a release to the drift that `choose` returns for each object. Later reads of an object are narrowed too. */
 export async function narrowRelease<Release extends Inspected>(
   release: Release,
   choose: (inspection: Inspection) => readonly Finding[] | 'all' | undefined,

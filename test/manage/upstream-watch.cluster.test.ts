@@ -39,9 +39,9 @@ it('notices a running upstream controller by its Deployment or its Lease, and pa
       told = upstream.ready ? (upstream.whyRefused('flux') ?? upstream.whyRefused('crossplane') ?? 'none') : '';
     },
   );
-  upstream.start();
-  onTestFinished(() => {
-    upstream.stop();
+  await upstream.start();
+  onTestFinished(async () => {
+    await upstream.stop();
     client.close();
   });
   const tells = (text: string): Promise<boolean> => until(`it tells of ${text}`, () => told.includes(text));

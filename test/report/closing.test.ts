@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { diffExitCode, type Failing, healExitCode } from '../../src/cli/output.js';
 import { renderHtml, renderMarkdown, renderText } from '../../src/index.js';
-import { driftStatusOf } from '../../src/manage/lifecycle/managed-releases.js';
+import { driftStatusOf } from '../../src/manage/lifecycle/status.js';
 import type { ReleaseView } from '../../src/report/events.js';
 import { statesOf } from '../../src/report/page/rows.js';
 import type { ObjectReport, ReleaseReport } from '../../src/report/report.js';

@@ -4,7 +4,7 @@ import type { IncomingMessage, Server } from 'node:http';
 import { BlockList, connect as connectTcp, isIP, type Socket } from 'node:net';
 import { type ConnectionOptions, checkServerIdentity, connect as connectTls } from 'node:tls';
 import { onAbort, type Signals } from '../async.js';
-import { InputError, LoginError, messageOf } from '../errors.js';
+import { codeOf, InputError, LoginError, messageOf } from '../errors.js';
 import { authIn, basicHeader, hostOf, isLoopback, portOf } from '../url.js';
 
 const MAX_HEAD = 16_384;
@@ -40,10 +40,6 @@ export class NetworkError extends Error {
     this.origin = server.origin;
     this.proxy = proxy?.host;
   }
-}
-
-function codeOf(error: unknown): string {
-  return error instanceof Error && 'code' in error ? String(error.code) : '';
 }
 
 /** Connects, tunnels and verifies, for clusters and all other servers alike. The server is sent nothing if it fails. */

@@ -125,6 +125,15 @@ export function parseYaml(stream: string): Json[] {
     .filter((value) => value !== null);
 }
 
+/** Parses a stream, and returns undefined if it is not valid. The parser's error is dropped, since it can name a secret. */
+export function tryParseYaml(stream: string): Json[] | undefined {
+  try {
+    return parseYaml(stream);
+  } catch {
+    return undefined;
+  }
+}
+
 /** Copies aliased values and applies merge keys, within the limits. */
 function expand(value: unknown, budget: YamlBudget, depth: number): Json {
   budget.spend(1, typeof value === 'string' ? value.length : 0);

@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ensure } from '../../common/collections.js';
 import { messageOf } from '../../common/errors.js';
-import type { Logger } from '../../common/logger.js';
 import { groupOf, objectKey, refOf } from '../../common/object.js';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import { ReleaseMovedError } from '../../helm/storage.js';
@@ -11,26 +10,18 @@ import type { Component } from '../../kube/runtime/component.js';
 import { WorkQueue } from '../../kube/runtime/queue.js';
 import { SideWatches, type WarnOnce } from '../../kube/runtime/side-watches.js';
 import type { Watches } from '../../kube/runtime/watches.js';
-import type { Cluster } from '../../release/cluster.js';
 import { inspectOutside, type Outside, type OutsideRef } from '../../release/outside/outside.js';
 import type { Release } from '../../release/release.js';
 import { reportBeyondManifest } from '../../report/build.js';
-import type { ControllerEventBus } from '../../report/events.js';
 import type { Redactor } from '../../report/masking/redactor.js';
 import type { BeyondManifestReport } from '../../report/report.js';
-import { concerns, type SettledRelease, StrayWatch } from '../../strays/index.js';
+import { concerns, type SettledRelease, type StrayHost, StrayWatch } from '../../strays/index.js';
 
 const CONCURRENCY = 4;
 /** Gathers a burst of changes into one check. */
 const DEBOUNCE_MS = 100;
 
-interface BeyondManifestOptions {
-  readonly cluster: Cluster;
-  readonly watches: Watches;
-  readonly events: ControllerEventBus;
-  readonly log: Logger;
-  readonly namespace: string | undefined;
-}
+type BeyondManifestOptions = Pick<StrayHost, 'cluster' | 'watches' | 'events' | 'log' | 'namespace'>;
 
 interface PublishedRelease extends SettledRelease {
   /** Has the release published again. */

@@ -1,4 +1,4 @@
-import { ensure } from '../../common/collections.js';
+import { ensure, sum } from '../../common/collections.js';
 import { stringifyJson } from '../../common/json-text.js';
 import { weightOfText } from '../../common/memory.js';
 import { isSecret } from '../../common/object.js';
@@ -195,9 +195,7 @@ function whyNotHealing({ state, status }: ReleaseReport, settings: Settings): Re
 
 /** Returns the memory that the reports on these objects take. They hold whatever values someone has written. */
 function weightOfReports(guards: readonly ObjectGuard[]): number {
-  return guards.reduce(
-    (sum, { state: { report } }) =>
-      sum + (report ? ensure(weights, report, () => REPORT_COPIES * weightOfText(stringifyJson(report))) : 0),
-    0,
+  return sum(guards, ({ state: { report } }) =>
+    report ? ensure(weights, report, () => REPORT_COPIES * weightOfText(stringifyJson(report))) : 0,
   );
 }

@@ -2,7 +2,7 @@ import { getAt, setAt } from '../../common/field-path.js';
 import { entriesOf, equal, field, isObject, type Json, type JsonObject, stringAt } from '../../common/json.js';
 import { canonicalJson } from '../../common/json-text.js';
 import type { ObjectRef } from '../../common/object.js';
-import { parseYaml, YamlError } from '../../common/yaml/reader.js';
+import { tryParseYaml } from '../../common/yaml/reader.js';
 import { applyEdits, type Edit, editAt, editsIn, placesIn } from './edit.js';
 import { type Guess, type Level, scoreOf, spellings, wordsInName } from './guess.js';
 import { guessOverrides, guessScalars } from './guess-scalars.js';
@@ -74,13 +74,8 @@ function settingsIn(levels: readonly Level[]): Level[][] {
 }
 
 function asYaml(text: string): JsonObject | undefined {
-  try {
-    const [first, second] = parseYaml(text);
-    return isObject(first) && second === undefined ? first : undefined;
-  } catch (error) {
-    if (error instanceof YamlError) return undefined;
-    throw error;
-  }
+  const [first, second] = tryParseYaml(text) ?? [];
+  return isObject(first) && second === undefined ? first : undefined;
 }
 
 function asLines(text: string): JsonObject {

@@ -1,6 +1,7 @@
 // This folder finds the values that make a chart render some manual changes, which it calls goals. candidates.ts guesses
 // which values may matter, and `search` tries them by rendering the chart. It is pure: the caller brings the renderer.
 
+import { sum } from '../../common/collections.js';
 import { getAt } from '../../common/field-path.js';
 import { equal, type JsonObject } from '../../common/json.js';
 import { type CandidateEdit, candidatesFor } from './candidates.js';
@@ -101,12 +102,8 @@ async function sideEffectsOf({ trials, goals }: Search, from: Trial, to: Trial):
 }
 
 function distanceTo(trial: Trial, goal: Mismatch): number {
-  const mismatches = mismatchesAt(trial, goal);
   // With its object gone, a field is not nearer.
-  return mismatches.reduce(
-    (sum, mismatch) => sum + (mismatch.address.length < goal.address.length ? Infinity : sizeOf(mismatch)),
-    0,
-  );
+  return sum(mismatchesAt(trial, goal), (one) => (one.address.length < goal.address.length ? Infinity : sizeOf(one)));
 }
 
 /** Looks for one candidate that brings a goal nearer, and changes as little else as it can. */

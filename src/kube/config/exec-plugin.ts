@@ -1,9 +1,9 @@
 import { isatty } from 'node:tty';
 import { type KeelsonError, LoginError } from '../../common/errors.js';
 import { type ProgramFailure, spawnProgram } from '../../common/io/subprocess.js';
-import { type Json, type JsonObject, stringAt } from '../../common/json.js';
-import { parseJson, stringifyJson } from '../../common/json-text.js';
-import { parseYaml } from '../../common/yaml/reader.js';
+import { type JsonObject, stringAt } from '../../common/json.js';
+import { stringifyJson, tryParseJson } from '../../common/json-text.js';
+import { tryParseYaml } from '../../common/yaml/reader.js';
 import type { Connection, Credential, ExecLogin } from '../connection.js';
 
 /** With nobody at a terminal, a plugin that waits for a browser would otherwise hang a job for good. */
@@ -37,7 +37,10 @@ export async function runExecPlugin(
   });
   const stderr = result.stderr.slice(-MAX_QUOTED).trim();
   if (result.failure) throw failure(`${explain(result.failure, login)}${stderr && ` It said: ${stderr}`}`);
-  const reply = parseReply(result.stdout);
+  // kubectl takes YAML too.
+  const reply = result.stdout.trimStart().startsWith('{')
+    ? tryParseJson(result.stdout)
+    : tryParseYaml(result.stdout)?.[0];
   if (stringAt(reply, 'kind') !== 'ExecCredential' || stringAt(reply, 'apiVersion') !== login.apiVersion) {
     throw failure(`did not print an ExecCredential of ${login.apiVersion}. Check exec in the kubeconfig.`);
   }
@@ -67,15 +70,6 @@ function explain(failure: ProgramFailure, { installHint }: ExecLogin): string {
       return 'printed too much to be a credential. Check exec in the kubeconfig.';
     default:
       return 'was interrupted.';
-  }
-}
-
-/** kubectl takes YAML too. Parse errors are dropped, since they could quote the credential. */
-function parseReply(text: string): Json | undefined {
-  try {
-    return text.trimStart().startsWith('{') ? parseJson(text) : parseYaml(text)[0];
-  } catch {
-    return undefined;
   }
 }
 

@@ -6,7 +6,14 @@ import { type KeelsonError, LoginError, messageOf } from '../../common/errors.js
 import { lockFile, openEditable, type Unlock, waitUntilUnlocked } from '../../common/io/editable-file.js';
 import { setSharedString } from '../../common/yaml/editor.js';
 import { ConnectionError } from '../api-error.js';
-import { expiryOfToken, type OidcConfig, type OidcLogin, type OidcTokens, usableUntil } from '../connection.js';
+import {
+  type Credential,
+  expiryOfToken,
+  type OidcConfig,
+  type OidcLogin,
+  type OidcTokens,
+  usableUntil,
+} from '../connection.js';
 import { oidcConfigOf, parseKubeconfig } from './kubeconfig-file.js';
 import { discoverIssuer, RefusedError } from './oidc-issuer.js';
 
@@ -22,11 +29,7 @@ const RECHECK_MS = 1000;
 const KUBECTL_SAVE = { attempts: 20, waitMs: 100 } as const;
 const renewers = new WeakMap<OidcLogin, Renewer>();
 
-interface UsableToken {
-  readonly token: string;
-  /** The time from which another token should be fetched. */
-  readonly expiresAt: number;
-}
+type UsableToken = Credential & { readonly token: string };
 
 /** Returns the newest id-token in the kubeconfig, or else one from the issuer. `refused` is one that got a 401. */
 export function renewIdToken(login: OidcLogin, refused: string | undefined, signal: AbortSignal): Promise<UsableToken> {

@@ -1,7 +1,7 @@
 import { createContext, Script } from 'node:vm';
 import { type ASTNode, Environment, type ParseResult } from '@marcbachmann/cel-js';
 import { RE2JS } from 're2js';
-import { KeelsonError, messageOf } from '../../common/errors.js';
+import { codeOf, KeelsonError, messageOf } from '../../common/errors.js';
 import { entriesOf, isObject, type Json, type JsonObject } from '../../common/json.js';
 
 const MAX_STRING = 1 << 20;
@@ -48,7 +48,7 @@ function predicateOf(expression: string, scope: Environment, subject: string): P
       try {
         result = script.runInContext(context, { timeout: TIME_LIMIT_MS });
       } catch (error) {
-        if (!isTimeout(error))
+        if (codeOf(error) !== 'ERR_SCRIPT_EXECUTION_TIMEOUT')
           throw new KeelsonError(
             `The expression failed: ${summaryOf(error)}. Guard fields that may be absent with has().`,
           );
@@ -133,12 +133,6 @@ function replace(text: string, old: string, replacement: string, most = -1n): st
   const count = most < 0 ? parts.length - 1 : Math.min(Number(most), parts.length - 1);
   if (count * replacement.length + text.length > MAX_STRING) throw new Error('replace makes too long a string');
   return [parts.slice(0, count + 1).join(replacement), ...parts.slice(count + 1)].join(old);
-}
-
-function isTimeout(error: unknown): boolean {
-  return (
-    typeof error === 'object' && error !== null && 'code' in error && error.code === 'ERR_SCRIPT_EXECUTION_TIMEOUT'
-  );
 }
 
 function isNode(value: unknown): value is ASTNode {

@@ -1,6 +1,6 @@
 import { dig, entriesOf, equal, type Json, type JsonObject, listAt, objectAt, stringAt } from '../../common/json.js';
 import { isTerminating, labelOf, refOf, uidOf } from '../../common/object.js';
-import { hasStatus } from '../../kube/api-error.js';
+import { unlessForbidden } from '../../kube/api-error.js';
 import type { Resource, Target } from '../../kube/resource.js';
 import { withoutNulls } from '../../policy/validate.js';
 import type { Cluster } from '../../release/cluster.js';
@@ -56,14 +56,9 @@ export async function syncOwnChart(helmRelease: JsonObject, inputs: Inputs, depe
 /** Returns the HelmChart that `syncOwnChart` keeps, if there is one. */
 export async function ownChartOf(helmRelease: JsonObject, inputs: Inputs): Promise<JsonObject | undefined> {
   const place = placeOf(helmRelease, inputs);
-  try {
-    const found = place && (await inputs.read(HELM_CHARTS, place));
-    return found && isOwnedBy(helmRelease, found) ? found : undefined;
-  } catch (error) {
-    // syncOwnChart has warned of it, and the release does not depend on it.
-    if (hasStatus(error, 403)) return undefined;
-    throw error;
-  }
+  // syncOwnChart has warned of a refusal, and the release does not depend on the HelmChart.
+  const found = place && (await unlessForbidden(inputs.read(HELM_CHARTS, place)));
+  return found && isOwnedBy(helmRelease, found) ? found : undefined;
 }
 
 async function helmChartsIn(home: Cluster): Promise<Resource> {

@@ -71,7 +71,7 @@ export function progressOf(object: JsonObject, desired: Desired): Progress {
   };
 }
 
-/** Checks whether the objects must be listed. An interrupted action may have made a revision that the list lacks. */
+/** Checks whether `status.inventory` has to be made anew: it is missing, or an interrupted action may have outdated it. */
 export function lacksInventory(object: JsonObject): boolean {
   const wasActing = conditionsOf(object).some(({ type, status }) => type === 'Ready' && status === 'Unknown');
   return wasActing || dig(object, 'status', 'inventory') === undefined;

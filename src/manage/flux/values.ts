@@ -1,4 +1,4 @@
-import { KeelsonError } from '../../common/errors.js';
+import { expectedFailure } from '../../common/errors.js';
 import { equal, type Json, type JsonObject } from '../../common/json.js';
 import { digestOf } from '../../common/json-text.js';
 import { mergeValues } from '../../helm/stored-chart.js';
@@ -61,9 +61,7 @@ export async function valuesOf(
       }
       checkReferencedSize([referenced, secrets], 'that key');
     } catch (error) {
-      throw error instanceof KeelsonError
-        ? new Blocked('ValuesError', `spec.valuesFrom cannot use ${source}. ${error.message}`)
-        : error;
+      throw new Blocked('ValuesError', `spec.valuesFrom cannot use ${source}. ${expectedFailure(error).message}`);
     }
   }
   values = mergeValues(values, inline);

@@ -3,10 +3,10 @@ import { ok } from 'node:assert';
 import { KeelsonError } from '../../common/errors.js';
 import { ProgramMemoryError } from '../../common/io/program-memory.js';
 import { type JsonObject, stringAt } from '../../common/json.js';
-import { parseJson } from '../../common/json-text.js';
+import { digestOfBytes, parseJson } from '../../common/json-text.js';
 import { groupOf, refOf, resourceVersionOf } from '../../common/object.js';
 import { parseObjects } from '../../helm/manifest.js';
-import { encodeWithStatus, type Hook, manifestDigestOf, type ParsedRecord } from '../../helm/record.js';
+import { encodeWithStatus, type Hook, type ParsedRecord } from '../../helm/record.js';
 import { type HelmCall, type HelmResult, runOnRelease } from '../../helm/release-commands.js';
 import { storageName } from '../../helm/revision-ref.js';
 import { ReleaseMovedError, readParsedRecord, readRecord } from '../../helm/storage.js';
@@ -127,7 +127,7 @@ async function release(action: 'install' | 'upgrade', context: ActionContext, wa
   const call = { ...applyCall(client, command, options, desired), operand: chart.path };
   const { stdout, warnings: ofHelm } = await helmAt(client, { ...call, flags, values, postRendering, manager });
   warnings.push(...desired.warnings, ...skipped, ...ofHelm);
-  return manifestDigestOf(stringAt(parseJson(stdout.slice(stdout.search(/^\{/m))), 'manifest') ?? '');
+  return digestOfBytes(stringAt(parseJson(stdout.slice(stdout.search(/^\{/m))), 'manifest') ?? '');
 }
 
 async function rollBack(client: ReleaseClient, observed: Observed, desired: Desired, to?: number): Promise<void> {

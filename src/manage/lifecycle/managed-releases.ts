@@ -8,18 +8,9 @@ import type { Owner } from '../../release/owners/owner.js';
 import type { OwnerIndex, OwnerTrust } from '../../release/owners/owner-index.js';
 import type { ManagedPolicy } from '../../release/permit.js';
 import type { Release } from '../../release/release.js';
-import {
-  type ControllerEvent,
-  type ControllerEventBus,
-  driftedIn,
-  errorsIn,
-  type ReleaseView,
-} from '../../report/events.js';
-import { count } from '../../report/plain-text.js';
-import { countPaused } from '../../report/summary.js';
-import { countUntracked } from '../../report/wording.js';
+import type { ControllerEvent, ControllerEventBus, ReleaseView } from '../../report/events.js';
 import type { ReleaseTarget } from './desired.js';
-import type { StatusUpdate } from './status.js';
+import { driftStatusOf, type StatusUpdate } from './status.js';
 
 /** The release that an object's latest reconcile worked on. */
 export interface ReleaseClaim {
@@ -156,23 +147,4 @@ export function policyOf(claim: ReleaseClaim, owner: Owner, release: Release, tr
 /** `cluster` names the kubeconfig Secret of another cluster. */
 function placeKey(release: ReleaseId, cluster: string | undefined): string {
   return `${cluster ?? ''}:${releaseKey(release)}`;
-}
-
-/** Summarises drift for an owner's status. It calls a release free of drift only if all of it was checked. */
-export function driftStatusOf(view: ReleaseView): StatusUpdate['drift'] {
-  const { report } = view;
-  if (report.state === 'skipped' || report.state === 'held') return undefined;
-  const drifted = driftedIn(view);
-  if (drifted.length > 0) {
-    const names = drifted.slice(0, 5).map(describeRef).join(', ');
-    return { drifted: true, message: `${count(drifted.length, 'object')} drifted: ${names}.` };
-  }
-  if (errorsIn(view).length > 0)
-    return { drifted: 'Unknown', message: 'Not all of the release could be checked. "keelson diff" says why.' };
-  const paused = countPaused(report);
-  const scope = countUntracked(report) > 0 ? ' in what could be checked' : '';
-  return {
-    drifted: false,
-    message: `No drift${scope}${paused > 0 ? ` apart from ${count(paused, 'paused change')}` : ''}.`,
-  };
 }

@@ -1,10 +1,10 @@
 import { dig, type JsonObject, listAt, stringAt } from '../../common/json.js';
-import { digestOf } from '../../common/json-text.js';
+import { digestOf, digestOfBytes } from '../../common/json-text.js';
 import { labelOf } from '../../common/object.js';
 import { parseManifest } from '../../helm/manifest.js';
-import { type FullRecord, manifestDigestOf, parseFullRecord, parseRecord } from '../../helm/record.js';
-import { type RevisionRef, type StoredRelease, storageName, wasDeployed } from '../../helm/revision-ref.js';
-import { ReleaseMovedError, STORAGE, waitToParse } from '../../helm/storage.js';
+import { type FullRecord, parseFullRecord, parseRecord } from '../../helm/record.js';
+import { type RevisionRef, type StoredRelease, wasDeployed } from '../../helm/revision-ref.js';
+import { readStored } from '../../helm/storage.js';
 import { rolledBackTo } from '../../helm/wording.js';
 import type { KubeReader } from '../../kube/client.js';
 import { findStored } from '../../release/catalog.js';
@@ -54,10 +54,8 @@ export async function observe(client: KubeReader, target: ReleaseTarget): Promis
       `The release ${target.name} is stored in ConfigMaps, and Keelson manages only releases in Secrets. Migrate it, or choose another name.`,
     );
   }
-  const { namespace, name, revision } = ref;
-  const secret = await client.get(STORAGE.secret, { namespace, name: storageName(name, revision) });
-  if (!secret) throw new ReleaseMovedError(ref);
-  await waitToParse(ref);
+  const { name, revision } = ref;
+  const secret = await readStored(client, ref);
   const record = parseFullRecord(secret, ref);
   const head = snapshotOf(record, ref);
   const marked = Number(labelOf(secret, REVISION_LABELS.revision));
@@ -98,7 +96,7 @@ function snapshotOf(record: FullRecord, { revision, status, createdAt }: Revisio
     chartVersion: record.chart.version,
     appVersion: record.chart.appVersion,
     valuesDigest: digestOf(record.values),
-    manifestDigest: manifestDigestOf(record.manifest),
+    manifestDigest: digestOfBytes(record.manifest),
     firstDeployedAt: record.firstDeployedAt || createdAt,
     lastDeployedAt: record.lastDeployedAt || createdAt,
     tests: record.hooks

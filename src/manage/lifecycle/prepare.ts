@@ -4,7 +4,7 @@ import { groupBy } from '../../common/collections.js';
 import { KeelsonError } from '../../common/errors.js';
 import { inScratchFolder } from '../../common/io/private-folder.js';
 import { type Json, type JsonObject, objectAt, stringAt } from '../../common/json.js';
-import { describeRef, groupKind, refOf, resourceVersionOf } from '../../common/object.js';
+import { describeRef, isCrd, refOf, resourceVersionOf } from '../../common/object.js';
 import { parseYaml } from '../../common/yaml/reader.js';
 import { compactYaml } from '../../common/yaml/writer.js';
 import { isDrift } from '../../drift/finding.js';
@@ -59,10 +59,6 @@ export async function applyCrds(
     );
   for (const object of others) await createIfAbsent(client, object);
   return [];
-}
-
-function isCrd(object: JsonObject): boolean {
-  return groupKind(refOf(object)) === groupKind(CRDS);
 }
 
 async function createIfAbsent({ kube, cluster, target }: ReleaseClient, object: JsonObject): Promise<void> {

@@ -18,7 +18,7 @@ import { cachedAutoscalers } from '../../release/inspect/autoscalers.js';
 import type { Owner } from '../../release/owners/owner.js';
 import type { OwnerTrust } from '../../release/owners/owner-index.js';
 import { Permit, type WriteOptions } from '../../release/permit.js';
-import { loadRelease, type Release, resourceOf } from '../../release/release.js';
+import { loadRelease, type Release, servedResource } from '../../release/release.js';
 import type { ControllerEventBus, Notice } from '../../report/events.js';
 import { Redactor } from '../../report/masking/redactor.js';
 import type { ReleaseTarget } from './desired.js';
@@ -239,11 +239,8 @@ async function mayReadAll({ cluster, kube }: ReleaseClient, { stored, head }: Ob
   try {
     const release = await loadRelease(cluster, stored);
     if (release.head.manifestDigest !== head.manifestDigest) return false;
-    for (const object of release.objects.filter(({ ref }) => ref.namespace !== stored.namespace)) {
-      const resource = resourceOf(object);
-      if (resource instanceof KeelsonError) return false;
-      await kube.get(resource, object.ref, { metadataOnly: true });
-    }
+    for (const object of release.objects.filter(({ ref }) => ref.namespace !== stored.namespace))
+      await kube.get(servedResource(object), object.ref, { metadataOnly: true });
     return true;
   } catch (error) {
     if (error instanceof KeelsonError) return false;

@@ -1,6 +1,10 @@
-import type { ObjectRef } from '../../common/object.js';
+import { describeRef, type ObjectRef } from '../../common/object.js';
 import type { Hook } from '../../helm/record.js';
 import { condition, type NewCondition } from '../../kube/conditions.js';
+import { driftedIn, errorsIn, type ReleaseView } from '../../report/events.js';
+import { count } from '../../report/plain-text.js';
+import { countPaused } from '../../report/summary.js';
+import { countUntracked } from '../../report/wording.js';
 import type { Desired, ReleaseTarget } from './desired.js';
 // These types describe what the lifecycle reports to an API's status, and what it reads back from there.
 
@@ -90,6 +94,25 @@ export function isReleaseAction(action: unknown): action is 'install' | 'upgrade
 /** Counts the failed installs and upgrades together. */
 export function failuresOf({ installFailures, upgradeFailures }: Progress = NO_FAILURES): number {
   return installFailures + upgradeFailures;
+}
+
+/** Summarises drift for an owner's status. It calls a release free of drift only if all of it was checked. */
+export function driftStatusOf(view: ReleaseView): StatusUpdate['drift'] {
+  const { report } = view;
+  if (report.state === 'skipped' || report.state === 'held') return undefined;
+  const drifted = driftedIn(view);
+  if (drifted.length > 0) {
+    const names = drifted.slice(0, 5).map(describeRef).join(', ');
+    return { drifted: true, message: `${count(drifted.length, 'object')} drifted: ${names}.` };
+  }
+  if (errorsIn(view).length > 0)
+    return { drifted: 'Unknown', message: 'Not all of the release could be checked. "keelson diff" says why.' };
+  const paused = countPaused(report);
+  const scope = countUntracked(report) > 0 ? ' in what could be checked' : '';
+  return {
+    drifted: false,
+    message: `No drift${scope}${paused > 0 ? ` apart from ${count(paused, 'paused change')}` : ''}.`,
+  };
 }
 
 /** Returns the Drifted condition, if drift is known. The APIs differ in the reason for no drift. */

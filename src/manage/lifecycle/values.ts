@@ -1,7 +1,7 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { fairLimit } from '../../common/async.js';
 import { KeelsonError } from '../../common/errors.js';
-import { entriesOf, equal, isObject, type Json, type JsonObject, stringAt } from '../../common/json.js';
+import { equal, isObject, type Json, type JsonObject, scalarsIn, stringAt } from '../../common/json.js';
 import { roughWeight } from '../../common/memory.js';
 import { parseFirstDocument, parseYaml, YamlError } from '../../common/yaml/reader.js';
 import { mergeValues } from '../../helm/stored-chart.js';
@@ -64,6 +64,5 @@ export async function readKey(
 
 /** Returns the strings anywhere in a value that are not empty. */
 export function stringsIn(value: Json): string[] {
-  if (typeof value === 'string') return value === '' ? [] : [value];
-  return (Array.isArray(value) ? value : entriesOf(value).map(([, item]) => item)).flatMap(stringsIn);
+  return scalarsIn(value).flatMap((one) => (typeof one === 'string' && one !== '' ? one : []));
 }

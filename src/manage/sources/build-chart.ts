@@ -28,7 +28,7 @@ const dependencySchema = z.object({
 
 const dependenciesSchema = z.object({ dependencies: z.array(dependencySchema).nullish() }).nullish();
 
-const metadataSchema = z.object({ name: z.string(), version: z.string(), appVersion: z.string().nullish() });
+const metadataSchema = z.object({ name: z.string(), version: z.string() });
 
 type Dependency = z.infer<typeof dependencySchema>;
 
@@ -74,11 +74,11 @@ export async function buildChart(
   // helm loads the whole chart for this, so a broken one fails here rather than in an upgrade.
   const { scratch: folder, timeoutMs, signal } = fetching;
   const shown = await runHelm(helm, ['show', 'chart', path], { folder, timeoutMs, signal });
-  const { name, version, appVersion } = parse(shown, metadataSchema, 'Chart.yaml');
+  const { name, version } = parse(shown, metadataSchema, 'Chart.yaml');
   const pinned = source.kind === 'oci' || (source.kind === 'registry' && source.digest);
   const digest = pinned && reconcileStrategy !== 'Revision' ? [resolved.revision] : [];
   const identity = [`${name}@${version}`, ...digest, ...valuesFiles].join(' ');
-  return { path, name, version, appVersion: appVersion ?? undefined, identity, ociDigest: resolved.ociDigest };
+  return { path, name, version, identity, ociDigest: resolved.ociDigest };
 }
 
 /** Gives a folder that holds the tree's chart with its dependencies, and no links. */

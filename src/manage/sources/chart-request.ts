@@ -28,7 +28,6 @@ export interface Chart {
   readonly path: string;
   readonly name: string;
   readonly version: string;
-  readonly appVersion?: string;
   /** Changes exactly when the release should be upgraded because of its chart. */
   readonly identity: string;
   /** Of the OCI manifest, for a chart from a registry. */

@@ -1,5 +1,5 @@
 import semver, { type SemVer } from 'semver';
-import { type FairLimit, fairLimit, unlessAborted } from '../../common/async.js';
+import { fairLimit, unlessAborted } from '../../common/async.js';
 import { KeelsonError, TooLargeError } from '../../common/errors.js';
 import type { Environment } from '../../common/io/subprocess.js';
 import { collectGarbageIfDue } from '../../common/memory.js';
@@ -66,43 +66,36 @@ export function budget(what: string, bytes: number, files: number): (size: numbe
   };
 }
 
+/** One fetch's slot under the limit on large downloads in memory. */
+interface LargeDownload {
+  /** Waits for a slot. It first releases one that it still holds, since it would wait for itself. */
+  acquire(): Promise<void>;
+  release(): void;
+}
+
 /** Limits the large downloads in memory to two in all, and one for each namespace. Each fetch calls the result. */
 export function limitLargeDownloads(): (namespace: string, signal: AbortSignal) => LargeDownload {
   const limit = fairLimit(2, 1);
-  return (namespace, signal) => new LargeDownload(limit, namespace, signal);
-}
-
-/** Holds one fetch's slot under the limit on large downloads in memory. */
-class LargeDownload {
-  #end: (() => void) | undefined;
-
-  constructor(
-    private readonly limit: FairLimit,
-    private readonly namespace: string,
-    private readonly signal: AbortSignal,
-  ) {}
-
-  /** Waits for a slot. It first releases one that it still holds, since it would wait for itself. */
-  async acquire(): Promise<void> {
-    this.release();
-    this.signal.throwIfAborted();
-    const ended = new Promise<void>((resolve) => {
-      this.#end = resolve;
-    });
-    const begun = new Promise<void>((begin) => {
-      void this.limit(this.namespace, () => {
-        begin();
-        return ended;
+  return (namespace, signal) => {
+    let end: (() => void) | undefined;
+    async function acquire(): Promise<void> {
+      end?.();
+      signal.throwIfAborted();
+      const ended = new Promise<void>((resolve) => {
+        end = resolve;
       });
-    });
-    await unlessAborted(begun, [this.signal]);
-    // The download that had the slot before is garbage by now.
-    await collectGarbageIfDue();
-  }
-
-  release(): void {
-    this.#end?.();
-  }
+      const begun = new Promise<void>((begin) => {
+        void limit(namespace, () => {
+          begin();
+          return ended;
+        });
+      });
+      await unlessAborted(begun, [signal]);
+      // The download that had the slot before is garbage by now.
+      await collectGarbageIfDue();
+    }
+    return { acquire, release: () => end?.() };
+  };
 }
 
 /** Returns the highest version in a range as Helm writes them. A version that is spelt like the range wins. */

@@ -13,8 +13,6 @@ const MAX_PARSED_BYTES = 2 << 20;
 /** How gzip and zstd begin. */
 const COMPRESSED = /^(1f8b|28b52ffd)/;
 
-class FileTooLargeError extends TooLargeError {}
-
 /** Unpacks a .tar.gz of plain files and folders into a new folder. `archive` is its bytes or its path. */
 export async function unpackArchive(
   archive: Buffer | string,
@@ -77,14 +75,14 @@ function makePrivate(_path: string, entry: ReadEntry | Stats): boolean {
 /** Reads a chart's file for parsing. It refuses a large one, since parsing takes many times its size in memory. */
 export async function readToParse(file: string): Promise<string> {
   if ((await stat(file)).size > MAX_PARSED_BYTES)
-    throw new FileTooLargeError(`${basename(file)} is larger than ${formatSize(MAX_PARSED_BYTES)}. Make it smaller.`);
+    throw new TooLargeError(`${basename(file)} is larger than ${formatSize(MAX_PARSED_BYTES)}. Make it smaller.`);
   return readFile(file, 'utf8');
 }
 
 /** Makes a `catch` handler that returns `fallback` for an unreadable file, but rethrows for one that is too large. */
 export function unlessTooLarge<T>(fallback: T): (error: unknown) => T {
   return (error) => {
-    if (error instanceof FileTooLargeError) throw error;
+    if (error instanceof TooLargeError) throw error;
     return fallback;
   };
 }

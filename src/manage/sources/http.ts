@@ -1,10 +1,11 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { appendFile, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 import { KeelsonError, messageOf } from '../../common/errors.js';
 import { type HttpAnswer, limited, send } from '../../common/io/http-client.js';
 import { NetworkError } from '../../common/io/socket.js';
+import { digestOfBytes } from '../../common/json-text.js';
 import { parseUrl, withoutCredentials } from '../../common/url.js';
 import type { Tls } from './chart-request.js';
 import { type FetchContext, formatSize, SourceError } from './fetching.js';
@@ -52,11 +53,6 @@ export function bodyOf({ url, status, body }: HttpAnswer): Buffer {
   if (status === 200) return body;
   const advice = status === 401 || status === 403 ? 'Check the credentials.' : 'Check the URL and the server.';
   throw new SourceError(`GET ${withoutCredentials(url)} was answered with status ${status}. ${advice}`);
-}
-
-/** Gives the digest as OCI spells it: `sha256:` and the hex digits. */
-export function digestOfBytes(bytes: Buffer, algorithm = 'sha256'): string {
-  return `${algorithm}:${createHash(algorithm).update(bytes).digest('hex')}`;
 }
 
 /** Gives the bytes back if they match the digest, and throws if they do not. */

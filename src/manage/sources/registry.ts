@@ -2,11 +2,12 @@ import { RE2JS } from 're2js';
 import semver from 'semver';
 import { KeelsonError } from '../../common/errors.js';
 import { listAt, stringAt, stringsAt } from '../../common/json.js';
+import { digestOfBytes } from '../../common/json-text.js';
 import type { OciSource } from './chart-request.js';
 import { verifySignature } from './cosign.js';
 import { type FetchContext, highestMatch, type ResolvedSource, SourceError } from './fetching.js';
 import { unpackArchive } from './files.js';
-import { bodyOf, digestOfBytes, verified } from './http.js';
+import { bodyOf, verified } from './http.js';
 import { DIGEST, jsonOf, MANIFESTS, MAX_DOCUMENT_BYTES, nextPage, RegistryClient } from './registry-client.js';
 
 const CHART_LAYER = 'application/vnd.cncf.helm.chart.content.v1.tar+gzip';

@@ -2,11 +2,12 @@ import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import yaml from 'js-yaml';
 import * as z from 'zod';
 import { KeelsonError, messageOf } from '../../common/errors.js';
+import { digestOfBytes } from '../../common/json-text.js';
 import { authIn, basicHeader, parseUrl, withoutCredentials } from '../../common/url.js';
 import type { ArchiveSource, ArtifactSource, PublishedFile, RepositorySource } from './chart-request.js';
 import { type FetchContext, formatSize, highestMatch, type ResolvedSource, SourceError } from './fetching.js';
 import { unpackArchive } from './files.js';
-import { bodyOf, digestOfBytes, get, HTTP, verified } from './http.js';
+import { bodyOf, get, HTTP, verified } from './http.js';
 
 const PAUSE_EVERY_BYTES = 256 << 10;
 /** Enough of a line to hold any key that is looked for. */

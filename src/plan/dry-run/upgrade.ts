@@ -13,8 +13,7 @@ import { blockerIn, type UpgradeBlocker } from '../../helm/wording.js';
 import { findStored, StorageForbiddenError, unknownRelease } from '../../release/catalog.js';
 import type { Cluster } from '../../release/cluster.js';
 import type { ReleaseContext } from '../../release/context.js';
-import { confirmDrift } from '../../release/inspect/dry-run.js';
-import { inspectAndRemember } from '../../release/inspect/inspect.js';
+import { inspectAndConfirm } from '../../release/inspect/dry-run.js';
 import type { Inspection } from '../../release/inspect/inspection.js';
 import { openRelease } from '../../release/open-release.js';
 import type { PolicySource } from '../../release/read-policies.js';
@@ -102,8 +101,8 @@ async function inspect(cluster: Cluster, upgrade: Upgrade, stored: StoredRelease
   if (!stored || isHeld(stored.head) || stored.head.status === 'uninstalled') return { inspections: [] };
   const id = { ...upgrade, driver: stored.head.driver };
   const context = await openRelease(cluster, id, { purpose: 'heal', named: true }, upgrade.policies);
-  const inspections = await pLimit(CONCURRENCY).map(context.release.objects, async (object) =>
-    confirmDrift(context, await inspectAndRemember(context, object)),
+  const inspections = await pLimit(CONCURRENCY).map(context.release.objects, (object) =>
+    inspectAndConfirm(context, object),
   );
   return { context, inspections };
 }

@@ -15,6 +15,11 @@ import { Exemptions } from './exemptions.js';
 import { inspectAndRemember } from './inspect.js';
 import { type Compared, hasDrift, type Inspection } from './inspection.js';
 
+/** Inspects an object, and confirms any drift in it with a dry run. */
+export async function inspectAndConfirm(...args: Parameters<typeof inspectAndRemember>): Promise<Inspection> {
+  return confirmDrift(args[0], await inspectAndRemember(...args));
+}
+
 /**
  * Confirms drift with a dry run of its correction, where allowed. That rules out what admission webhooks would put
  * back.

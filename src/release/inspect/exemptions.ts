@@ -1,6 +1,6 @@
 import { ensure } from '../../common/collections.js';
 import type { FieldPath, Step } from '../../common/field-path.js';
-import { containsString, dig, entriesOf, type Json, type JsonObject, stringAt } from '../../common/json.js';
+import { dig, entriesOf, type Json, type JsonObject, scalarsIn, stringAt } from '../../common/json.js';
 import { matchesAnyGlob } from '../../common/matching.js';
 import { type ObjectRef, refOf } from '../../common/object.js';
 import type { SharedFieldMatch } from '../../drift/attribution.js';
@@ -41,7 +41,7 @@ export class SharedFields {
       if (!pattern) return [];
       const referrers = this.#referrers(row);
       // A controller adds only the items that its custom resources name.
-      const namesItem = ({ spec }: JsonObject): boolean => containsString(spec, nameOf(step));
+      const namesItem = ({ spec }: JsonObject): boolean => scalarsIn(spec).some((one) => one === nameOf(step));
       if (row.change === 'added' && referrers.length > 0 && !referrers.some(namesItem)) return [];
       return {
         name: row.name,
@@ -116,7 +116,7 @@ export class SharedFields {
   #referrers(row: SharedField): JsonObject[] {
     return ensure(this.#referrersByRow, row, () =>
       row.namedBy
-        ? this.siblings(row.namedBy).filter(({ spec }) => containsString(spec, refOf(this.declared).name))
+        ? this.siblings(row.namedBy).filter(({ spec }) => scalarsIn(spec).includes(refOf(this.declared).name))
         : [],
     );
   }

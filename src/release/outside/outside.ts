@@ -7,7 +7,7 @@ import { KeelsonError, withoutFrames } from '../../common/errors.js';
 import { describePath, pointerOf } from '../../common/field-path.js';
 import { dig, type JsonObject, listAt } from '../../common/json.js';
 import { Weigher } from '../../common/memory.js';
-import { createdAtOf, isSecret, isTerminating, type ObjectRef, objectKey, refOf } from '../../common/object.js';
+import { createdAtOf, isCrd, isSecret, isTerminating, type ObjectRef, objectKey, refOf } from '../../common/object.js';
 import { Authorship } from '../../drift/authorship.js';
 import { compare } from '../../drift/compare.js';
 import { isDrift } from '../../drift/finding.js';
@@ -27,7 +27,7 @@ import { changeOf } from '../inspect/inspection.js';
 import type { Release } from '../release.js';
 import type { Change } from '../state/journal-format.js';
 import { gapsIn } from './crd-gaps.js';
-import { isCrd, type OutsideObject, OutsideTooLargeError, readOutsideObjects } from './read-objects.js';
+import { type OutsideObject, OutsideTooLargeError, readOutsideObjects } from './read-objects.js';
 
 /** CRDs are large. */
 const CONCURRENCY = 4;

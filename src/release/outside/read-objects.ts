@@ -2,14 +2,13 @@ import { TooLargeError } from '../../common/errors.js';
 import type { JsonObject } from '../../common/json.js';
 import { compacted } from '../../common/json-text.js';
 import { Weigher, weightOfText } from '../../common/memory.js';
-import { groupKind, refOf } from '../../common/object.js';
+import { isCrd } from '../../common/object.js';
 import type { HookRun } from '../../drift/timing.js';
 import { type Manifest, partsParser } from '../../helm/manifest.js';
 import { type Hook, hooksRunIn, type ParsedRecord, runOf, weightOfRuns } from '../../helm/record.js';
 import type { RevisionRef } from '../../helm/revision-ref.js';
 import { readParsedRecord } from '../../helm/storage.js';
 import type { KubeReader } from '../../kube/client.js';
-import { CRDS } from '../../kube/resource.js';
 import { isPrunedOrDamaged, type Release, weightOfObject } from '../release.js';
 
 /** A hook that last ran longer ago than this is not looked for. */
@@ -22,11 +21,6 @@ export interface OutsideObject {
   readonly body: JsonObject;
   /** The revision that created the object. */
   readonly revision: RevisionRef;
-}
-
-/** Checks whether an object is a CustomResourceDefinition. */
-export function isCrd(object: JsonObject): boolean {
-  return groupKind(refOf(object)) === groupKind(CRDS);
 }
 
 /** Is thrown when the hooks and CRDs of a release take more memory than they were given. */

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { ensure } from '../../common/collections.js';
-import { DamagedError, KeelsonError, TooLargeError } from '../../common/errors.js';
+import { DamagedError, expectedFailure, type KeelsonError, TooLargeError } from '../../common/errors.js';
 import type { Json, JsonObject } from '../../common/json.js';
 import { stringifyJson } from '../../common/json-text.js';
 import { collectGarbageIfDue, Quota, Weigher, weightOfText } from '../../common/memory.js';
@@ -171,9 +171,8 @@ export async function listRecords(
     try {
       await read();
     } catch (error) {
-      if (!(error instanceof KeelsonError)) throw error;
+      errors.set(key, expectedFailure(error).message);
       listings.delete(key);
-      errors.set(key, error.message);
     }
   };
   const secrets = async function* (labelSelector: string): AsyncGenerator<JsonObject> {

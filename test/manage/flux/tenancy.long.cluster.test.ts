@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, it } from 'vitest';
-import { manifestDigestOf } from '../../../src/helm/record.js';
+import { digestOfBytes } from '../../../src/common/json-text.js';
 import { useFluxPlane } from '../../support/flux-plane.js';
 import { rewriteRecord } from '../../support/forged.js';
 import { GREETING, ManagedApp } from '../../support/managed-app.js';
@@ -176,7 +176,7 @@ describe.concurrent('a HelmRelease with an account', () => {
 
     const manifest = inNamespace(theirs);
     await plane.cluster.api('PATCH', `${app.url}/status`, {
-      status: { history: history?.map((entry) => ({ ...entry, digest: manifestDigestOf(manifest) })) },
+      status: { history: history?.map((entry) => ({ ...entry, digest: digestOfBytes(manifest) })) },
     });
     await rewriteRecord(app.release, () => ({ manifest }));
     await app.request();

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync, symlinkSync } from 'node:fs';
 import { afterAll, describe, expect, it } from 'vitest';
+import { digestOfBytes } from '../../../src/common/json-text.js';
 import type { RepositorySource } from '../../../src/manage/sources/chart-request.js';
 import { highestMatch } from '../../../src/manage/sources/fetching.js';
-import { digestOfBytes } from '../../../src/manage/sources/http.js';
 import { clientCertificate, createAuthority, serverCertificate } from '../../support/certificates.js';
 import {
   type ChartRepository,
