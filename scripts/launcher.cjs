@@ -67,7 +67,8 @@ if (process.argv[2] === 'watch' && !WATCH_FLAGS.every((flag) => process.execArgv
 // Node's own report would quote a whole line of the minified bundle.
 process.on('uncaughtException', (error) => {
   console.error(traceOf(error));
-  process.exit(1);
+  // Node would exit with 1, which means drift.
+  process.exit(2);
 });
 
 const source = `(function (require, __filename, __dirname, KEELSON_TRACE) {\n${read(BUNDLE).toString('latin1')}\n})`;

@@ -1,6 +1,7 @@
 // This folder holds the library's calls, which the commands use too. `connect` returns a `Keelson`, and each of its
 // methods hands the work to a feature's folder. The other files here join the features that one call needs.
 import pLimit from 'p-limit';
+import { sum } from '../common/collections.js';
 import { expectedFailure, InputError } from '../common/errors.js';
 import { timerDelay } from '../common/units.js';
 import type { ControllerEnvironment, ControllerOptions } from '../controller/controller.js';
@@ -18,7 +19,7 @@ import type { ReleaseContext } from '../release/context.js';
 import { findNamed, findObject, openRelease } from '../release/open-release.js';
 import type { WriteOptions } from '../release/permit.js';
 import { type PolicySource, readPolicies } from '../release/read-policies.js';
-import { type Scan, scan } from '../release/scan.js';
+import { checkedIn, type Scan, scan } from '../release/scan.js';
 import { type Pause, sameScope } from '../release/state/pauses.js';
 import { buildReport } from '../report/build.js';
 import type { CombinedHistory, History, HistoryFilter } from '../report/history.js';
@@ -86,10 +87,7 @@ export interface UndoOptions extends ReleaseOptions, WriteOptions, Pick<ScopeOpt
   readonly id?: number;
 }
 
-export interface CombinedHistoryOptions extends ScopeOptions, HistoryFilter {
-  /** The default is all. */
-  readonly releases?: readonly string[];
-}
+export interface CombinedHistoryOptions extends ScopeOptions, HistoryFilter, Pick<DiffOptions, 'releases'> {}
 
 type KeepOptions = ReleaseOptions & Choices & Pick<ScopeOptions, 'policies'>;
 
@@ -123,6 +121,9 @@ export class Keelson {
    * if (plan.writes < 5) await plan.apply();
    */
   async planHeal(options: HealOptions = {}): Promise<HealPlan> {
+    // A list that a program filtered down to nothing must not heal everything.
+    const empty = (['releases', 'only'] as const).find((list) => options[list]?.length === 0);
+    if (empty) throw new InputError(`Nothing is healed, since \`${empty}\` is empty. To heal all, leave it out.`);
     return planHeal(this.#cluster, await this.#scan(options), options);
   }
 
@@ -139,6 +140,7 @@ export class Keelson {
    * @example await keelson.watch({ allNamespaces: true, mode: 'heal', log: pino(), signal });
    */
   async watch(options: WatchOptions): Promise<void> {
+    if (!['warn', 'heal', undefined].includes(options.mode)) throw new InputError('Give `mode` as warn or heal.');
     const { client, now } = this.#cluster;
     const namespace = this.#namespace(options);
     // A missing namespace is only a warning, since it may be created later.
@@ -257,10 +259,7 @@ export class Keelson {
     const driver = storageDriver(this.#settings.env ?? {});
     const request = { ...selection, policies, trust, ignoreUnreadablePolicies, source, driver, onProgress };
     const found = await scan(this.#cluster, request, strayFinder(this.#cluster));
-    const checked = await applyChoicesWithStrays(
-      found.releases.filter((one) => one.state === 'checked'),
-      options,
-    );
+    const checked = await applyChoicesWithStrays(checkedIn(found), options);
     const narrowed = new Map(checked.map((one) => [one.stored, one]));
     return { ...found, releases: found.releases.map((one) => narrowed.get(one.stored) ?? one) };
   }
@@ -275,6 +274,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Keelson> {
   // This throws if helm stores releases where Keelson cannot read them. Any that are left in Secrets may be out of date.
   storageDriver(env);
   configureBudget(env);
+  if (wantedTimeoutMs && !(wantedTimeoutMs > 0)) throw new InputError('Give `timeoutMs` as a number above zero.');
   const timeoutMs = wantedTimeoutMs && timerDelay(wantedTimeoutMs);
   const connection = await loadConnection({ ...access, env });
   return new Keelson(new Cluster(new KubeClient(connection, { timeoutMs, signal }), now), { env, timeoutMs });
@@ -293,8 +293,8 @@ export async function diffFleet(
   const reports = await pLimit(CLUSTERS_AT_ONCE).map([...new Set(contexts)], async (context) => {
     const onProgress = (done: number, total: number): void => {
       const all = [...progress.set(context, { done, total }).values()];
-      const sum = (key: 'done' | 'total'): number => all.reduce((count, one) => count + one[key], 0);
-      options.onProgress?.(sum('done'), sum('total'));
+      const inAll = (key: 'done' | 'total'): number => sum(all, (one) => one[key]);
+      options.onProgress?.(inAll('done'), inAll('total'));
     };
     const { releases, warnings, errors } = await diffOne({ ...access, context }, { ...options, onProgress });
     const label = (messages: readonly string[]): string[] => messages.map((message) => `${context}: ${message}`);

@@ -39,7 +39,7 @@ export function healCommand(): Command {
 async function heal(releases: string[], flags: HealFlags): Promise<void> {
   if (!flags.interactive && (flags.for ?? flags.reason) !== undefined)
     throw new InputError('--for and --reason need --interactive.');
-  const options = await withPolicies({ ...flags, releases });
+  const options = await withPolicies({ ...flags, releases: releases.length > 0 ? releases : undefined });
   process.exitCode = await usingCluster(flags, async (keelson) => {
     const plan = await withProgress((onProgress) => keelson.planHeal({ ...options, onProgress }));
     printWarnings(plan.report.warnings);

@@ -68,12 +68,12 @@ async function keep(release: string, { as = [], chart, helm, write, ...flags }: 
   }
 }
 
-function conclude(release: string, { only = [], except = [] }: Choices, { text, omitted }: Kept): void {
+function conclude(release: string, { only = [], except = [], namespace }: KeepFlags, { text, omitted }: Kept): void {
   printWarnings(omitted);
   const scope = only.length + except.length > 0 ? ' in what was chosen' : '';
   if (text === '' && omitted.length === 0)
     printMessage(
-      `There is no drift to keep${scope}. If the change has been healed, "keelson undo ${release}" brings it back.`,
+      `There is no drift to keep${scope}. If the change has been healed, "keelson undo ${release}${namespace ? ` -n ${namespace}` : ''}" brings it back.`,
     );
   process.exitCode = text === '' || omitted.length > 0 ? EXIT.drift : EXIT.ok;
 }

@@ -58,7 +58,9 @@ followHelm(program, process.env);
 // A reader such as `head` may close the pipe early. That must not stop a heal half way.
 for (const stream of [process.stdout, process.stderr]) {
   stream.on('error', (error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EPIPE') process.exitCode = EXIT.error;
+    if (error.code === 'EPIPE') return;
+    process.exitCode = EXIT.error;
+    if (stream === process.stdout) printMessage(`keelson: Could not write the output: ${error.message}.`);
   });
 }
 
@@ -75,6 +77,6 @@ program.parseAsync(isPlan ? withHelmSpelling(argv) : argv).catch((error: unknown
     printMessage(
       `keelson: unexpected failure: ${messageOf(error)}. Please report it, with the trace that KEELSON_DEBUG=1 prints.`,
     );
-    if (process.env.KEELSON_DEBUG) console.error(KEELSON_TRACE(error));
+    if (process.env.KEELSON_DEBUG === '1') console.error(KEELSON_TRACE(error));
   }
 });

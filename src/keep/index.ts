@@ -1,6 +1,7 @@
 // `keelson keep` turns a release's manual changes into something that outlasts a heal. as-patch.ts prints them as an
 // ignore rule or a post-renderer patch. as-values.ts finds the chart values that render them, and can write those to a file.
 
+import { InputError } from '../common/errors.js';
 import type { ReleaseContext } from '../release/context.js';
 import type { KeepEnvironment, KeepValuesOptions } from './as-values.js';
 import type { Kept } from './manual-changes.js';
@@ -15,6 +16,7 @@ export async function keep(
   environment: KeepEnvironment,
 ): Promise<Kept> {
   if (options.as === 'values') return (await import('./as-values.js')).keepAsValues(context, options, environment);
+  if (!['ignore', 'patch'].includes(options.as)) throw new InputError('Give `as` as ignore, patch or values.');
   const { keepAsIgnore, keepAsPatch } = await import('./as-patch.js');
   return options.as === 'ignore' ? keepAsIgnore(context) : keepAsPatch(context);
 }

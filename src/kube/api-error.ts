@@ -52,7 +52,6 @@ export class AnswerTooLargeError extends TooLargeError {
 /** The client's own check refused the request, so it was not sent. */
 export class NotTrustedError extends KeelsonError {
   override readonly code = 'REFUSED';
-  override name = 'NotTrustedError';
 }
 
 /** Checks whether an error is the API server's answer with one of these HTTP statuses. */

@@ -20,8 +20,6 @@ type Kinds = ReadonlyMap<string, ServedKind>;
 
 /** The cluster does not serve a kind in the API version that a manifest names. */
 export class KindNotServedError extends NotFoundError {
-  override name = 'KindNotServedError';
-
   constructor(
     readonly apiVersion: string,
     readonly kind: string,

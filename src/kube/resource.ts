@@ -49,9 +49,10 @@ export const REPLICA_SETS = builtIn('apps/v1', 'ReplicaSet');
 export const CRDS = builtIn('apiextensions.k8s.io/v1', 'CustomResourceDefinition', 'Cluster');
 export const DRIFT_REPORTS: ApiKind = { group: 'keelson.dev', kind: 'DriftReport', versions: ['v1alpha1'] };
 
-/** Describes a kind that every cluster serves, and whose plural only adds an "s". */
+/** Describes a kind that every cluster serves. */
 export function builtIn(apiVersion: string, kind: string, scope: 'Namespaced' | 'Cluster' = 'Namespaced'): Resource {
-  return { apiVersion, kind, plural: `${kind.toLowerCase()}s`, namespaced: scope === 'Namespaced' };
+  const plural = `${kind.toLowerCase().replace(/y$/, 'ie').replace(/ss$/, 'sse')}s`;
+  return { apiVersion, kind, plural, namespaced: scope === 'Namespaced' };
 }
 
 /** Encodes one segment of a path. Anyone may have written the manifest, so a name must not point at another path. */

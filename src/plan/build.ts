@@ -1,5 +1,5 @@
 import { unlessAborted } from '../common/async.js';
-import { KeelsonError, messageOf } from '../common/errors.js';
+import { type ErrorCode, KeelsonError, messageOf } from '../common/errors.js';
 import { describePath, pointerOf } from '../common/field-path.js';
 import { inPrivateFolder } from '../common/io/private-folder.js';
 import type { Environment } from '../common/io/subprocess.js';
@@ -180,13 +180,14 @@ function assertConclusive(
   helmError: string | undefined,
 ): void {
   const { record, recordRefusal, failedRead } = gateway;
-  const failure = (why: string): KeelsonError =>
-    new KeelsonError(`Could not plan the upgrade of ${releaseKey(upgrade)}: ${why}`);
+  const failure = (why: string, code: ErrorCode = 'HELM'): KeelsonError =>
+    new KeelsonError(`Could not plan the upgrade of ${releaseKey(upgrade)}: ${why}`, { code });
   const denied = outcomes.find(({ problem }) => problem?.kind === 'refused' && problem.refusal.kind === 'lacks-right');
   // Whoever may not store a revision is not the one who will upgrade.
   if (denied && recordRefusal?.kind === 'lacks-right')
     throw failure(
       `this user may not ${denied.action} ${describeRef(denied.ref)}. A dry run needs the same rights as the upgrade; use the context that will run it.`,
+      'FORBIDDEN',
     );
   if (!helmError && !record)
     throw failure(`${upgrade.helm.command} stored no revision. Name the real helm with --helm.`);

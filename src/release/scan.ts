@@ -327,3 +327,8 @@ function weightOf(inspection: Inspection): number {
   const shown = inspection.findings.filter(({ verdict }) => verdict.kind !== 'server');
   return roughWeight(inspection.live) + 2 * roughWeight(shown.map(({ actual }) => actual));
 }
+
+/** Returns the releases of a scan that were checked. */
+export function checkedIn<Found>({ releases }: Scan<Found>): CheckedRelease<Found>[] {
+  return releases.filter((release) => release.state === 'checked');
+}

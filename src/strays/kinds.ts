@@ -5,7 +5,7 @@ import { parseManifest } from '../helm/manifest.js';
 import type { ReleaseRecord } from '../helm/record.js';
 import { revisionsInForce } from '../helm/revision-ref.js';
 import { readRecord } from '../helm/storage.js';
-import type { ApiKind, Resource } from '../kube/resource.js';
+import { type ApiKind, builtIn, type Resource } from '../kube/resource.js';
 import type { Cluster } from '../release/cluster.js';
 import { type Release, resourceOf } from '../release/release.js';
 
@@ -19,9 +19,8 @@ export interface CandidateKind {
 
 const RBAC = 'rbac.authorization.k8s.io/v1';
 
-function kind(apiVersion: string, name: string, depth: Depth, namespaced = true): CandidateKind {
-  const plural = `${name.toLowerCase().replace(/y$/, 'ie').replace(/ss$/, 'sse')}s`;
-  return { resource: { apiVersion, kind: name, plural, namespaced }, depth };
+function kind(apiVersion: string, name: string, depth: Depth, scope?: 'Cluster'): CandidateKind {
+  return { resource: builtIn(apiVersion, name, scope), depth };
 }
 
 /** Every cluster serves these. An object of depth `metadata` can belong to a release only by its annotations. */
@@ -36,7 +35,7 @@ export const CANDIDATE_KINDS: readonly CandidateKind[] = [
   kind('policy/v1', 'PodDisruptionBudget', 'whole'),
   ...['NetworkPolicy', 'Ingress'].map((name) => kind('networking.k8s.io/v1', name, 'whole')),
   kind(RBAC, 'RoleBinding', 'whole'),
-  kind(RBAC, 'ClusterRoleBinding', 'whole', false),
+  kind(RBAC, 'ClusterRoleBinding', 'whole', 'Cluster'),
   kind(RBAC, 'Role', 'metadata'),
   ...['ConfigMap', 'Secret', 'ServiceAccount', 'PersistentVolumeClaim'].map((name) => kind('v1', name, 'metadata')),
 ];

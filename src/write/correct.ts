@@ -3,7 +3,7 @@
 // `correct` below, which the `heal` command, `watch` and `--manage` all call.
 
 import { retry } from '../common/async.js';
-import { KeelsonError, messageOf } from '../common/errors.js';
+import { expectedFailure, messageOf } from '../common/errors.js';
 import { isSecret } from '../common/object.js';
 import { isReplicaCount } from '../drift/autoscaling.js';
 import { type Finding, holdOn, isDrift, isHealable } from '../drift/finding.js';
@@ -50,10 +50,9 @@ export async function correct(
       return attemptCorrection(context, inspection, options);
     });
   } catch (error) {
-    if (!(error instanceof KeelsonError)) throw error;
     return error instanceof PreconditionFailed
       ? { result: 'refused', reason: error.message, stale: true, after: inspection }
-      : { result: 'failed', reason: explainRejection(error, inspection), after: inspection };
+      : { result: 'failed', reason: explainRejection(expectedFailure(error), inspection), after: inspection };
   }
 }
 

@@ -10,7 +10,7 @@ import type { Impact } from '../policy/policy.js';
 import { isUnchosen, narrow } from '../release/chosen.js';
 import type { Cluster } from '../release/cluster.js';
 import { findingsIn, hasDrift, type Inspection, needsWrite } from '../release/inspect/inspection.js';
-import type { CheckedRelease, Scan, ScannedRelease } from '../release/scan.js';
+import { type CheckedRelease, checkedIn, type Scan, type ScannedRelease } from '../release/scan.js';
 import { removeOrphanedState } from '../release/state/state-store.js';
 import { endHolds, mergeRemembered } from '../release/state/stored-observations.js';
 import { driftIn } from './choose.js';
@@ -204,8 +204,7 @@ export async function recheckAfterHeal<Found>(
 }
 
 function fieldsOf(inspection: Inspection, picks: (finding: Finding) => boolean): string[] {
-  const picked = findingsIn(inspection).filter(picks);
-  return picked.map(({ at }) => describePath(at.path));
+  return findingsIn(inspection).flatMap((one) => (picks(one) ? describePath(one.at.path) : []));
 }
 
 function isControlled(finding: Finding): boolean {
@@ -238,9 +237,4 @@ function withUncoveredDrift(
     hasDrift(shown) && !(earlier && 'reason' in earlier) ? { result: 'failed', reason } : earlier;
   if (resolution) all.set(shown, resolution);
   return shown;
-}
-
-/** Returns the releases of a scan that were checked. */
-export function checkedIn<Found>({ releases }: Scan<Found>): CheckedRelease<Found>[] {
-  return releases.filter((release) => release.state === 'checked');
 }

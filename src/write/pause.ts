@@ -30,7 +30,7 @@ export async function pause(
   const { now } = cluster;
   if (!(forMs > 0 && forMs <= MOST.lengthMs))
     throw new InputError(
-      `A pause must expire within ${formatDuration(MOST.lengthMs)}. For a lasting exception, use an ignore rule.`,
+      `A pause needs a length, and must expire within ${formatDuration(MOST.lengthMs)}. For a lasting exception, use an ignore rule.`,
     );
   if ((reason?.length ?? 0) > MOST.reason)
     throw new InputError(`The reason is longer than ${MOST.reason} characters. Shorten it.`);

@@ -29,6 +29,16 @@ const kubeconfigFor = (server: string) =>
 it.each<[keelson.ErrorCode, new (...args: never[]) => Error, () => Promise<unknown>]>([
   ['INVALID_INPUT', keelson.InputError, () => app.diff({ allNamespaces: true })],
   ['INVALID_INPUT', keelson.InputError, () => app.using((one) => one.pause({ ...scope, forMs: -1 }))],
+  ['INVALID_INPUT', keelson.InputError, () => app.using((one) => one.heal({ ...scope, releases: [] }))],
+  ['INVALID_INPUT', keelson.InputError, () => app.using((one) => one.heal({ ...scope, only: [] }))],
+  ['INVALID_INPUT', keelson.InputError, () => app.using((one) => one.keep({ ...scope, as: 'other' as never }))],
+  ['INVALID_INPUT', keelson.InputError, () => app.using((one) => one.watch({ mode: 'Heal' } as never))],
+  ['INVALID_INPUT', keelson.InputError, () => keelson.connect({ kubeconfig: cluster.kubeconfig, timeoutMs: -1 })],
+  [
+    'HELM',
+    keelson.KeelsonError,
+    () => app.using((one) => one.plan({ ...scope, chart: cluster.chart({ 'templates/a.yaml': '{{ fail "no" }}' }) })),
+  ],
   ['INVALID_POLICY', keelson.PolicyError, () => keelson.loadPolicies([write('policy.yaml', 'kind: [')])],
   ['LOGIN', keelson.LoginError, () => keelson.connect({ kubeconfig: cluster.kubeconfig, context: 'other', env: {} })],
   ['LOGIN', keelson.ApiError, () => app.diff({}, kubeconfigFor(cluster.server))],

@@ -3,7 +3,6 @@ import { readFileSync } from 'node:fs';
 import path from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { afterEach, beforeEach, describe, expect, it } from 'vitest';
-import { stateAnnotations } from '../../src/release/state/state-format.js';
 import type { TestCluster } from '../support/cluster.js';
 import { type ControlPlane, startControlPlane } from '../support/control-plane.js';
 import { longConfigMap, storeRecord, times } from '../support/forged.js';
@@ -228,7 +227,11 @@ describe('history, undo and the audit log stay within their memory, with a journ
       };
       const packed = gzipSync(JSON.stringify(entry)).toString('base64');
       const create = async (name: string, labels: object, annotations: object, data: object) => {
-        const metadata = { name, labels, annotations: { ...stateAnnotations(0), ...annotations } };
+        const metadata = {
+          name,
+          labels,
+          annotations: { 'keelson.dev/format': '1', 'keelson.dev/first-deployed': '0', ...annotations },
+        };
         const { status } = await cluster.api('POST', `/api/v1/namespaces/${namespace}/secrets`, { metadata, data });
         expect(status).toBe(201);
       };

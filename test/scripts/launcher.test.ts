@@ -63,5 +63,5 @@ it('sets no flag in a running V8 after start.sh', async () => {
 it('prints an uncaught error though the source map is missing', async () => {
   const { launcher } = installed("throw new Error('broken')");
   const { code, stderr } = await run([process.execPath, launcher]);
-  expect([code, stderr]).toEqual([1, expect.stringMatching(/^Error: broken\n +at bundle\.js:1:7\n/)]);
+  expect([code, stderr]).toEqual([2, expect.stringMatching(/^Error: broken\n +at bundle\.js:1:7\n/)]);
 });

@@ -7,8 +7,8 @@ import type { RunResult } from './run.js';
 /** How printing breaks, the exit code that follows, and what comes before the trace. */
 export const FAILURES = [
   ['an unexpected error', 'throw error', 2, /^keelson: unexpected failure: broken\..*\nError: broken\n/],
-  ['an uncaught exception', 'setImmediate(() => { throw error; })', 1, /^Error: broken\n/],
-  ['an unhandled rejection', 'Promise.reject(error)', 1, /^Error: broken\n/],
+  ['an uncaught exception', 'setImmediate(() => { throw error; })', 2, /^Error: broken\n/],
+  ['an unhandled rejection', 'Promise.reject(error)', 2, /^Error: broken\n/],
 ] as const;
 
 /** Breaks the output of `keelson crds`, and checks that the trace names the very lines that were running. */

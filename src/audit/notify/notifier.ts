@@ -28,7 +28,7 @@ export async function startNotifier(file: string, host: NotifierHost, timing: Ti
       if (outbox && unclaimed.delete(outbox)) outbox.replaceReceiver(receiver);
       return outbox;
     };
-    const unmoved = receivers.map((receiver) => claim(receiver, hasSameAddress));
+    const unmoved = receivers.map((receiver) => claim(receiver, (a, b) => a.url.href === b.url.href));
     outboxes = receivers.map(
       (receiver, index) =>
         unmoved[index] ?? claim(receiver, hasSameRole) ?? new Outbox(receiver, host, counters, timing),
@@ -56,10 +56,6 @@ export async function startNotifier(file: string, host: NotifierHost, timing: Ti
       await Promise.all([retired, ...outboxes.map((outbox) => outbox.close())]);
     },
   };
-}
-
-function hasSameAddress(a: Receiver, b: Receiver): boolean {
-  return a.url.href === b.url.href;
 }
 
 /** Waiting events follow a receiver to its new address, but never go to one that they were not routed to. */

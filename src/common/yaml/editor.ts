@@ -22,7 +22,8 @@ import { blockYaml, flowYaml } from './writer.js';
 /** Such a text needs no quotes, and is too long for one of YAML's words for true, false and null. */
 const PLAIN = /^[A-Za-z][\w./+=-]{5,}$/;
 
-interface Splice {
+/** A range of the old text, and what replaces it in the new one. */
+export interface Splice {
   readonly from: number;
   readonly to: number;
   readonly text: string;

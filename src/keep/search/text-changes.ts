@@ -1,22 +1,16 @@
 import { diffArrays } from 'diff';
+import type { Splice } from '../../common/yaml/editor.js';
 
 /** Beyond this many changed words, a text counts as replaced. */
 const MAX_EDITS = 1000;
 const SEPARATOR = /[\s=:,;"'@()[\]{}<>]/;
 const TOKENS = new RegExp(`${SEPARATOR.source}|(?:(?!${SEPARATOR.source}).)+`, 'gs');
 
-/** A range of the old text, and what replaces it in the new one. */
-export interface Hunk {
-  readonly from: number;
-  readonly to: number;
-  readonly text: string;
-}
-
 /** Compares two texts word by word. */
-export function hunksOf(before: string, after: string): Hunk[] {
+export function hunksOf(before: string, after: string): Splice[] {
   const parts = diffArrays(before.match(TOKENS) ?? [], after.match(TOKENS) ?? [], { maxEditLength: MAX_EDITS });
   if (!parts) return [{ from: 0, to: before.length, text: after }];
-  const hunks: Hunk[] = [];
+  const hunks: Splice[] = [];
   let at = 0;
   for (const { added, removed, value } of parts) {
     const text = value.join('');
@@ -50,7 +44,7 @@ export function occurrencesOf(part: string, text: string): number[] {
 }
 
 /** Returns the new text for a range of the old one, or undefined if the range is unchanged or its edges are lost. */
-export function replacementOf(before: string, hunks: readonly Hunk[], from: number, to: number): string | undefined {
+export function replacementOf(before: string, hunks: readonly Splice[], from: number, to: number): string | undefined {
   const touching = hunks.filter((hunk) => hunk.from <= to && hunk.to >= from && !isBeside(hunk, from, to));
   const [first, last] = [touching[0], touching.at(-1)];
   if (!first || !last) return undefined;
@@ -64,7 +58,7 @@ export function replacementOf(before: string, hunks: readonly Hunk[], from: numb
 }
 
 /** A new line next to a word is no change of that word. */
-function isBeside(hunk: Hunk, from: number, to: number): boolean {
+function isBeside(hunk: Splice, from: number, to: number): boolean {
   if (hunk.from === hunk.to) return (hunk.from === from || hunk.from === to) && hunk.text.includes('\n');
   return hunk.to === from || hunk.from === to;
 }

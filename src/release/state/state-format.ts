@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { onFirstUse } from '../../common/collections.js';
 import { TooLargeError } from '../../common/errors.js';
 import { entriesOf, type JsonObject, objectAt, stringAt } from '../../common/json.js';
+import { tryParseJson } from '../../common/json-text.js';
 import { annotationOf, labelOf, refOf, resourceVersionOf } from '../../common/object.js';
 import type { RememberedCauses } from '../../drift/finding.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
@@ -89,11 +90,6 @@ export interface StateSummary extends ReleaseId {
 /** Returns the name of the Secret that holds a release's state. */
 export function stateName(release: string): string {
   return `keelson.state.${release}`;
-}
-
-/** Returns the annotations that every Secret of the state carries. */
-export function stateAnnotations(firstDeployedAt: number): JsonObject {
-  return { [FORMAT]: STATE_FORMAT, [FIRST_DEPLOYED]: String(firstDeployedAt) };
 }
 
 /** Reads the metadata of a state Secret. It returns undefined for any other Secret. */
@@ -290,7 +286,7 @@ export class State {
 
   #secretOf(type: string, metadata: JsonObject, ownAnnotations: JsonObject, data: JsonObject): JsonObject {
     const { namespace } = this.release;
-    const annotations = { ...ownAnnotations, ...stateAnnotations(this.firstDeployedAt) };
+    const annotations = { ...ownAnnotations, [FORMAT]: STATE_FORMAT, [FIRST_DEPLOYED]: String(this.firstDeployedAt) };
     return { apiVersion: 'v1', kind: 'Secret', type, metadata: { ...metadata, namespace, annotations }, data };
   }
 }
@@ -303,10 +299,5 @@ export function entriesIn(secret: JsonObject): PackedEntry[] {
 }
 
 function parsePauses(text: string | undefined): Pause[] | undefined {
-  if (text === undefined) return [];
-  try {
-    return listOf(pauseSchema()).parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
+  return text === undefined ? [] : listOf(pauseSchema()).safeParse(tryParseJson(text)).data;
 }

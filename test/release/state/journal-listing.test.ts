@@ -2,7 +2,7 @@ import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
 import type { JournalEntry } from '../../../src/release/state/journal-format.js';
 import { JournalAllowance, JournalListing } from '../../../src/release/state/journal-listing.js';
-import { State, stateAnnotations } from '../../../src/release/state/state-format.js';
+import { State } from '../../../src/release/state/state-format.js';
 import { secretDataIn } from '../../../src/report/masking/known-secrets.js';
 
 const release = { namespace: 'shop', name: 'web' };
@@ -23,7 +23,8 @@ function heal(kind: string, value: string, fields = 1): JournalEntry {
 
 function stateWith(data: Record<string, string>): State {
   const metadata = { namespace: 'shop', name: 'keelson.state.web', labels: { owner: 'keelson', name: 'web' } };
-  return new State(release, 1, { metadata: { ...metadata, annotations: stateAnnotations(1) }, data });
+  const annotations = { 'keelson.dev/format': '1', 'keelson.dev/first-deployed': '1' };
+  return new State(release, 1, { metadata: { ...metadata, annotations }, data });
 }
 
 /** Lists entries, of which the last is the newest. */
