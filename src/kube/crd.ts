@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { entriesOf, isObject, type Json, type JsonObject, objectAt, stringAt } from '../common/json.js';
+import { entriesOf, isObject, type Json, type JsonObject, listAt, objectAt, stringAt } from '../common/json.js';
 import { parseJson } from '../common/json-text.js';
 
 const PRESERVE = 'x-kubernetes-preserve-unknown-fields';
@@ -100,8 +100,10 @@ function rootSchema(schema: z.ZodType): JsonObject {
 /** Converts a schema to a structural one. It is never stricter than zod: what Kubernetes cannot express is not pruned. */
 function structural(node: Json | undefined): JsonObject {
   const annotations = pick(node, (key) => ANNOTATIONS.includes(key) || key.startsWith('x-kubernetes-'));
+  const branchTypes = listAt(node, 'anyOf').map((branch) => stringAt(branch, 'type'));
+  if (branchTypes.sort().join() === 'integer,string') return { ...annotations, 'x-kubernetes-int-or-string': true };
   const type = stringAt(node, 'type');
-  // A union has no type. Nor has a mixed enum, such as a mode that takes a bare `off`.
+  // Any other union has no type. Nor has a mixed enum, such as a mode that takes a bare `off`.
   if (type === undefined) return { ...annotations, [PRESERVE]: true };
 
   // zod bounds every integer at 2^53, which is only noise here.

@@ -22,7 +22,7 @@ describe.concurrent('heal', () => {
       },
     ]);
     await app.helm('uninstall', 'app');
-    await app.heal({ releases: [] });
+    await app.heal({ releases: undefined });
     expect(await app.kubectl('get', 'secrets', '-o=name')).toBe('');
   });
 
@@ -111,8 +111,12 @@ describe.concurrent('heal', () => {
     await app.kubectl('delete', 'configmap/app', 'role/app');
     await cluster.kubectl('-n', elsewhere, 'delete', 'configmap/far');
     const lift = refusal(`--trust ${app.namespace}`);
-    expect(objectsOf(await app.heal({ releases: [] }))).toMatchObject([{ heal: { result: 'healed' } }, lift, lift]);
-    expect((await app.heal({ releases: [], trust: ['test-*'] })).summary).toMatchObject({
+    expect(objectsOf(await app.heal({ releases: undefined }))).toMatchObject([
+      { heal: { result: 'healed' } },
+      lift,
+      lift,
+    ]);
+    expect((await app.heal({ releases: undefined, trust: ['test-*'] })).summary).toMatchObject({
       healedObjects: 2,
       changes: 0,
     });

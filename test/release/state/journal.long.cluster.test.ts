@@ -56,7 +56,7 @@ describe.concurrent('the journal', () => {
     expect((await history()).entries.filter(({ undoneAt }) => undoneAt).map(({ id }) => id)).toEqual([1]);
 
     await app.helm('uninstall', 'app');
-    await app.heal({ releases: [] });
+    await app.heal({ releases: undefined });
     expect(await secrets()).toEqual([]);
   });
 
