@@ -63,4 +63,5 @@ export type {
   Unchecked,
 } from './report/report.js';
 export { renderText, type TextOptions } from './report/text.js';
+export type { Rollout, RolloutProgress } from './write/careful/wait.js';
 export type { Healing } from './write/heal.js';

@@ -19,11 +19,14 @@ import { Exemptions } from '../release/inspect/exemptions.js';
 import { inspect, readLive } from '../release/inspect/inspect.js';
 import { type Compared, hasDrift, type Inspection } from '../release/inspect/inspection.js';
 import type { DeclaredObject } from '../release/release.js';
+import type { HeldChange } from '../release/state/careful-format.js';
 import type { Change } from '../release/state/journal-format.js';
-import { creationHeld, heldByWatch } from '../write/holds.js';
+import { editsIn, holdsByField, rescuesAmong } from '../write/careful/changes.js';
 import { claimantOf, claimChanges, refusalForClaimant } from '../write/other-releases.js';
 import { FreshReads, findObjection, type SkippableCheck } from '../write/preflight.js';
 import { predictRefusal } from '../write/refusal.js';
+import { sortDrift } from '../write/sort-drift.js';
+import type { Complaint } from './message.js';
 import { accountOf, isPerson, managerOf } from './requester.js';
 import type { AdmissionRequest } from './server.js';
 
@@ -44,6 +47,8 @@ export interface JudgedWrite {
   readonly isAuthorUnrecorded?: boolean;
   /** True if it has Kubernetes delete data, which no heal brings back. */
   readonly losesData?: boolean;
+  /** The holds that its changes have or will get, by their fields. A rescue is among them. */
+  readonly held?: ReadonlyMap<string, HeldChange>;
   readonly reads: FreshReads;
 }
 
@@ -93,10 +98,19 @@ export async function judgeWrite(
   }
 
   // What the state remembers can only excuse a difference, and it is nearly always nothing.
-  const write = await judgeWith({});
-  if (!context.state || !write?.brought.some(isDrift)) return write;
-  const stored = (await reads.state()).remembered[object.key];
-  return stored ? judgeWith(stored) : write;
+  const first = await judgeWith({});
+  const stored = context.state && first?.brought.some(isDrift) && (await reads.state()).remembered[object.key];
+  const write = stored ? await judgeWith(stored) : first;
+  if (!write?.makesDrift) return write;
+  const rescues = await rescuesAmong(context, write.after, editsIn(write.after, write.brought), true);
+  const held = [...holdsByField(context, write.after), ...rescues.map((one) => [one.field, one] as const)];
+  return { ...write, held: new Map(held) };
+}
+
+/** Checks whether `watch` holds all the drift that a write makes, because of how it came about. */
+export function isAllHeld({ after, brought, held, optOuts }: JudgedWrite): boolean {
+  if (!held?.size || optOuts.length > 0) return false;
+  return editsIn(after, brought.filter(isDrift)).every(({ field }) => held.has(field));
 }
 
 /** Asks the server whether the write is drift, since a watch can lag: Helm may be at work, or a pause or autoscaler new. */
@@ -118,19 +132,27 @@ export async function isStillDrift(
   return !(await findObjection(context, { ref: after.object.ref, replicas, skip }, reads));
 }
 
-/** Says how much of the write's drift `watch` will heal, leaving aside annotations that name another release. */
+/** Says how much of the write's drift `watch` will heal and when, leaving aside annotations that name another release. */
 export async function consequenceOf(
   context: ReleaseContext,
-  { after, brought, optOuts }: JudgedWrite,
-): Promise<'undone' | 'partly-undone' | 'stays'> {
+  write: JudgedWrite,
+): Promise<Pick<Complaint, 'fate' | 'until'>> {
+  const { after, brought, optOuts, held } = write;
   const claims = claimChanges(context, after, brought);
   const rest = brought.filter((finding) => isDrift(finding) && !claims.includes(finding));
-  if (optOuts.length > 0 || (claims.length > 0 && rest.length === 0)) return 'stays';
-  if (context.release.head.ref.status !== 'deployed' || (await predictRefusal(context, after, false))) return 'stays';
-  if (after.state !== 'compared') return creationHeld(context, after) ? 'stays' : 'undone';
-  const held = heldByWatch(context, after, after.findings.filter(isDrift));
-  if (!rest.some((finding) => held.has(finding))) return 'undone';
-  return rest.every((finding) => held.has(finding)) ? 'stays' : 'partly-undone';
+  if (optOuts.length > 0 || (claims.length > 0 && rest.length === 0)) return { fate: 'stays' };
+  if (isAllHeld(write))
+    return { fate: [...(held?.values() ?? [])].some(({ cause }) => cause === 'rescue') ? 'rescue' : 'stays' };
+  if (context.release.head.ref.status !== 'deployed' || (await predictRefusal(context, after, false)))
+    return { fate: 'stays' };
+  const spare = ({ at }: Finding): boolean => held?.has(describePath(at.path)) === true;
+  const sorted = sortDrift(context, after, { byWatch: true, spare });
+  if (after.state !== 'compared') return { fate: sorted.held ? 'stays' : 'undone', until: sorted.until };
+  const undone = new Set([...sorted.undone, ...(sorted.delayed ?? [])]);
+  // A risk is undone at once, so a time would mislead.
+  const until = rest.some((finding) => sorted.undone.includes(finding)) ? undefined : sorted.until;
+  if (rest.every((finding) => undone.has(finding))) return { fate: 'undone', until };
+  return rest.some((finding) => undone.has(finding)) ? { fate: 'partly-undone', until } : { fate: 'stays' };
 }
 
 /** Returns the differences that a write brings. Old ones must not count against an unrelated edit, nor against a revert. */

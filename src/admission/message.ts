@@ -1,4 +1,5 @@
 import type { ObjectRef } from '../common/object.js';
+import { formatTime } from '../common/units.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import { keelsonCommand, plain } from '../report/plain-text.js';
 
@@ -25,7 +26,9 @@ export interface Complaint {
   readonly losesData?: boolean;
   /** True if nothing in the request shows a person's tool. */
   readonly mayBeProgram?: boolean;
-  readonly fate: 'denied' | 'undone' | 'partly-undone' | 'stays';
+  readonly fate: 'denied' | 'undone' | 'partly-undone' | 'rescue' | 'stays';
+  /** When it is undone, if that waits for `healAfter`. */
+  readonly until?: number;
 }
 
 /** Words the warning or refusal that a person reads in their terminal. It names no value, since API servers log it. */
@@ -47,23 +50,25 @@ function describeWrite(complaint: Complaint): string {
 
 /** A pause helps only where Keelson refuses or undoes the write. Elsewhere it only changes what is reported. */
 function adviceOn(complaint: Complaint): string {
-  const { object, fields, optsOut, movesObject, mayBeProgram, fate } = complaint;
+  const { object, fields, optsOut, movesObject, mayBeProgram, fate, until } = complaint;
   const { namespace, name } = complaint.release;
   const target = object ? [`${object.kind.toLowerCase()}/${object.name}`] : [];
   const pause = keelsonCommand('pause', name, ...target, '-n', namespace, '--for', '1h');
   const toMove = 'To move it, pause first:';
+  const keep = keelsonCommand('keep', name, '-n', namespace, '--as', 'values');
+  if (fate === 'rescue') return `The release is failing, so Keelson holds that as a rescue. To keep it: "${keep}".`;
   if (fate !== 'stays') {
     const allow = fate === 'denied' && mayBeProgram ? [ALLOW_A_PROGRAM] : [];
     const way = optsOut ? 'Put it into the chart, or make room:' : movesObject ? toMove : 'To make room:';
     let outcome = FATES[fate];
     if (fate === 'undone' && complaint.losesData) outcome = 'Keelson will restore the object, but not the data.';
     else if (fate === 'undone' && movesObject) outcome = 'Keelson will undo all but the move.';
+    if (until !== undefined) outcome = `At ${formatTime(until)}, ${outcome}`;
     return [outcome, ...allow, way, pause].join(' ');
   }
   if (optsOut) return `Put it into the chart, or use a pause, which ends: ${pause}`;
   if (movesObject) return `Keelson will not undo that. ${toMove} ${pause}`;
   if (!object) return 'Keelson will not bring them back.';
-  const keep = keelsonCommand('keep', name, '-n', namespace, '--as', 'values');
   const outlook =
     fields.length > 0
       ? `The next Helm upgrade may overwrite it. To keep it: "${keep}".`

@@ -5,7 +5,15 @@ import { type JsonObject, stringAt } from '../common/json.js';
 import { matchesAnyGlob } from '../common/matching.js';
 import { groupOf, type ObjectRef, refOf } from '../common/object.js';
 import { type Writer, writersOf } from '../drift/managed-fields.js';
-import { isHelmLike, isPersonsTool, isUsedByPeople, KEELSON_MANAGER, UNDO_MANAGER } from '../drift/managers.js';
+import {
+  CONTROL_PLANE,
+  isHelmLike,
+  isPersonsTool,
+  isProgramsUser,
+  isUsedByPeople,
+  KEELSON_MANAGER,
+  UNDO_MANAGER,
+} from '../drift/managers.js';
 import { isHeld, revisionsInForce, type StoredRelease } from '../helm/revision-ref.js';
 import type { KubeReader } from '../kube/client.js';
 import type { ReleaseContext } from '../release/context.js';
@@ -15,17 +23,6 @@ import { FreshReads } from '../write/preflight.js';
 import type { AdmissionRequest } from './server.js';
 import { HOLDERS } from './webhooks.js';
 
-const CONTROL_PLANE = ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:node:*'];
-/**
- * The programs of GKE, EKS, AKS, k3s and RKE2 that log in as users. The prefix alone is not enough: `system:admin`,
- * `system:anonymous` and `eks:support-engineer` are people.
- */
-const PLATFORM_USERS = [
-  ...['system:*-controller', 'system:*-controller-*', 'system:controller:*', 'system:*-manager', 'system:*-autoscaler'],
-  ...['system:vpa-*', 'system:gke-*', 'system:metrics-server-nanny', 'system:kube-proxy', 'system:*-supervisor'],
-  ...['eks:*-controller', 'eks:*-manager', 'eks:*-scheduler', 'eks:cluster-bootstrap'],
-  ...['aksService', 'k3s-cloud-controller-manager', 'rke2-cloud-controller-manager'],
-];
 const SERVICE_ACCOUNT = /^system:serviceaccount:[^:]+:(.+)$/;
 const SYSTEM_ACCOUNT = 'system:serviceaccount:kube-system:';
 const OWN_AND_KUBERNETES = [KEELSON_MANAGER, UNDO_MANAGER, 'kube-controller-manager', 'kube-scheduler', 'kubelet'];
@@ -72,7 +69,7 @@ export function isInfrastructure(request: AdmissionRequest): boolean {
 export function isPerson(request: AdmissionRequest, manualManagers: readonly string[]): boolean {
   if (isInfrastructure(request)) return false;
   // A platform's tool says nothing, since the add-on manager runs kubectl.
-  if (accountOf(request) === undefined) return !matchesAnyGlob(PLATFORM_USERS, request.user);
+  if (accountOf(request) === undefined) return !isProgramsUser(request.user);
   return showsPersonsTool(request, manualManagers);
 }
 

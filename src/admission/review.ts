@@ -16,7 +16,7 @@ import type { ControllerEventBus, GuardedReleaseId } from '../report/events.js';
 import type { Redactor } from '../report/masking/redactor.js';
 import { claimChanges } from '../write/other-releases.js';
 import { FreshReads } from '../write/preflight.js';
-import { consequenceOf, isStillDrift, type JudgedWrite, judgeWrite } from './judge-write.js';
+import { consequenceOf, isAllHeld, isStillDrift, type JudgedWrite, judgeWrite } from './judge-write.js';
 import { describeObjection } from './message.js';
 import { holdsOthers, isDeletedForAnother, isInfrastructure, isPerson, showsPersonsTool } from './requester.js';
 import type { AdmissionAnswer, AdmissionRequest } from './server.js';
@@ -141,7 +141,7 @@ function levelOf(write: DriftingWrite, request: AdmissionRequest, defaultMode: A
   // A refused controller stalls and tries again, so its write is healed instead, unless no heal could bring the data back.
   const isIrreversible = request.operation === 'DELETE' && (write.whole || write.losesData);
   const isProgram = !isIrreversible && !isPerson(request, settings.manualManagers);
-  const isSpared = isProgram || isAllowed || inDoubt || isNeverDenied;
+  const isSpared = isProgram || isAllowed || inDoubt || isNeverDenied || (isAllHeld(write) && !write.losesData);
   return mode === 'deny' && isSpared ? 'warn' : mode;
 }
 
@@ -155,21 +155,21 @@ async function answerTo(
     for (const write of byLevel.get(level) ?? []) {
       const { guard, whole } = write;
       const { context, subject, redactor } = guard.scope;
-      const [drifts, fateIfAllowed] = await Promise.all([
+      const [drifts, consequence] = await Promise.all([
         isStillDrift(context, write, level === 'deny'),
-        whole || level === 'deny' ? ('stays' as const) : consequenceOf(context, write),
+        whole || level === 'deny' ? undefined : consequenceOf(context, write),
       ]);
       if (signal.aborted) return ALLOWED;
       if (!drifts) continue;
       const drift = write.brought.filter(isDrift);
-      const fate = level === 'deny' ? 'denied' : fateIfAllowed;
+      const outcome = consequence ?? ({ fate: level === 'deny' ? 'denied' : 'stays' } as const);
       const claims = claimChanges(context, write.after, drift);
       const fields = drift.filter((one) => !claims.includes(one)).map(({ at }) => redactor.name(describePath(at.path)));
       const optsOut = write.optOuts.length > 0;
       const mayBeProgram = !showsPersonsTool(request, context.settings.manualManagers);
       const object = whole ? undefined : guard.object.ref;
       const effects = { fields, optsOut, movesObject: claims.length > 0, losesData: write.losesData };
-      const message = describeObjection({ release: subject, object, ...effects, mayBeProgram, fate });
+      const message = describeObjection({ release: subject, object, ...effects, mayBeProgram, ...outcome });
       if (level === 'deny' && !request.dryRun) void announceDenial(write, request);
       return { allowed: level === 'warn', message };
     }

@@ -7,14 +7,31 @@ import { buildReport, type StrayReporter } from '../report/build.js';
 import type { Report } from '../report/report.js';
 import { reportOf } from '../report/summary.js';
 import { planPruning, prune, pruningCautions, type Stray, type Strays, straySection } from '../strays/index.js';
+import type { RolloutProgress } from '../write/careful/wait.js';
 import { driftIn, narrowRelease } from '../write/choose.js';
 import { cautionsFor, type Healing, heal, planHealing, recheckAfterHeal } from '../write/heal.js';
+
+const DEFAULT_TIMEOUT_MS = 300_000;
 
 /** One change of a report. `field` is empty for a missing object or a stray. */
 export interface ChangeRef {
   readonly release: ReleaseId;
   readonly object: ObjectRef;
   readonly field: string;
+}
+
+/** What a heal does besides restoring values. */
+export interface HealSteps {
+  /** Allows creating Jobs, Pods, claims, volumes and namespaces, and replacing objects that cannot be updated. */
+  readonly recreate?: boolean;
+  /** Also deletes strays, after saving them for `planUndo`. */
+  readonly prune?: boolean;
+  /** Follows the rollouts of healed workloads, and takes a heal back if it makes healthy pods fail. */
+  readonly wait?: boolean;
+  /** How long to wait, in milliseconds. The default is five minutes. */
+  readonly timeoutMs?: number;
+  /** Is called about twice a second for each rollout that is followed. */
+  onRollout?(progress: RolloutProgress): void;
 }
 
 export interface HealPlan {
@@ -32,11 +49,12 @@ export interface HealPlan {
 export async function planHeal(
   cluster: Cluster,
   scan: Scan<Strays>,
-  { recreate = false, prune: prunes = false }: { readonly recreate?: boolean; readonly prune?: boolean },
+  { recreate = false, prune: prunes = false, wait: waits, timeoutMs = DEFAULT_TIMEOUT_MS, onRollout }: HealSteps,
 ): Promise<HealPlan> {
+  const wait = waits ? { timeoutMs, onRollout } : undefined;
   const plan = await planHealing(scan, recreate);
   const toPrune = prunes ? await planPruning(cluster, scan) : undefined;
-  const cautions = [...cautionsFor(plan), ...(toPrune ? pruningCautions(scan, toPrune) : [])];
+  const cautions = [...cautionsFor(scan, plan), ...(toPrune ? pruningCautions(scan, toPrune) : [])];
   const report = buildReport(scan, cluster.now(), withPrunings(toPrune), plan, cautions);
   return {
     report,
@@ -48,7 +66,7 @@ export async function planHeal(
       const narrowed = scan.releases.map((one) => (changes && one.state === 'checked' ? narrowTo(one, changes) : one));
       const chosen = { ...scan, releases: await Promise.all(narrowed) };
       const planned = changes ? await planHealing(chosen, recreate) : plan;
-      const { resolutions, warnings } = await heal(cluster, chosen, planned, recreate, stop);
+      const { resolutions, warnings } = await heal(cluster, chosen, planned, { recreate, wait, stop });
       // After the heal, so that the release's own objects are back before the strays that replaced them are deleted.
       const pruned = toPrune && (await prune(cluster, chosen, toPrune, stop));
       const allWarnings = [...cautions, ...warnings, ...(pruned?.warnings ?? [])];

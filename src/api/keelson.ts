@@ -28,7 +28,7 @@ import type { Report } from '../report/report.js';
 import { reportOf } from '../report/summary.js';
 import { applyChoicesWithStrays, findPausable, type Strays, strayFinder, straySection } from '../strays/index.js';
 import { pause, resume } from '../write/pause.js';
-import { type HealPlan, planHeal } from './heal.js';
+import { type HealPlan, type HealSteps, planHeal } from './heal.js';
 import { planUndo, type UndoPlan } from './undo.js';
 
 const CLUSTERS_AT_ONCE = 4;
@@ -57,12 +57,7 @@ export interface DiffOptions extends ScopeOptions, Choices {
 }
 
 /** A release in `releases` is trusted. */
-export interface HealOptions extends DiffOptions, WriteOptions {
-  /** Allows creating Jobs, Pods, claims, volumes and namespaces, and replacing objects that cannot be updated. */
-  readonly recreate?: boolean;
-  /** Also deletes strays, after saving them for `planUndo`. */
-  readonly prune?: boolean;
-}
+export interface HealOptions extends DiffOptions, WriteOptions, HealSteps {}
 
 export interface WatchOptions extends ScopeOptions, ControllerOptions {}
 
@@ -124,6 +119,8 @@ export class Keelson {
     // A list that a program filtered down to nothing must not heal everything.
     const empty = (['releases', 'only'] as const).find((list) => options[list]?.length === 0);
     if (empty) throw new InputError(`Nothing is healed, since \`${empty}\` is empty. To heal all, leave it out.`);
+    if (options.timeoutMs !== undefined && !(options.wait && options.timeoutMs > 0))
+      throw new InputError('Give `timeoutMs` only with `wait`, and as a number above zero.');
     return planHeal(this.#cluster, await this.#scan(options), options);
   }
 

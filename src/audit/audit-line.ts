@@ -12,6 +12,8 @@ export const AUDIT_EVENTS = [
   'drift',
   'healed',
   'failed',
+  'held',
+  'taken-back',
   'denied',
   'resolved',
   'contested',
@@ -36,9 +38,9 @@ export interface AuditLine {
   readonly changes: readonly ReportedChange[];
   /** Who made the changes, or ran the command. */
   readonly user?: string;
-  /** Why a heal failed, what a pause is for, or which Namespace or CRD somebody tried to delete. */
+  /** Why a heal failed, was held or was taken back, what a pause is for, or which Namespace or CRD somebody tried to delete. */
   readonly reason?: string;
-  /** When a pause ends. */
+  /** When a pause or a fight ends, or when drift that waits for `healAfter` is healed. */
   readonly until?: string;
   /** The number of a heal's journal entry, as in `keelson undo RELEASE ID`. */
   readonly id?: string;

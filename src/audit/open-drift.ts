@@ -17,6 +17,8 @@ interface Difference {
   readonly object: ObjectRef;
   readonly change: ReportedChange;
   readonly reason?: string;
+  /** When `healAfter` ends. */
+  readonly until?: string;
 }
 
 /** A difference that a line has recorded. `healed` is set once another line has recorded its heal. */
@@ -30,8 +32,12 @@ export function auditEntryOf(event: DriftEvent, drift: readonly ReportedChange[]
     user: userOf(changes),
   });
   switch (event.kind) {
+    // A take-back gets its line from the release's state, as one that `heal --wait` makes does.
+    case 'taken-back':
     case 'detected':
       return undefined;
+    case 'held':
+      return { event: 'held', ...about(drift), reason: event.reason };
     case 'corrected':
       return { event: 'healed', ...about(event.changes), id: event.id?.toString() };
     case 'failed':
@@ -84,7 +90,7 @@ export class OpenDrift {
         ({ field }) => field === recorded.change.field,
       );
       const reason = remark?.reason ?? (revision === recorded.revision ? undefined : `gone by revision ${revision}`);
-      return [{ ...recorded, event: 'resolved' as const, reason }];
+      return [{ ...recorded, event: 'resolved' as const, reason, until: undefined }];
     });
     // The user is left out, since it is the one who made the change and not the one who reverted it.
     return [...toEntries(ended).map(({ user: _author, ...event }) => event), ...begun];
@@ -145,7 +151,9 @@ function differencesIn(report: ObjectReport, ignoresOptOuts = false): Difference
     const event = cause === 'paused' ? 'drift' : cause === 'opted-out' ? cause : undefined;
     return event && type ? [{ event, object, reason, change: { ...change, type } }] : [];
   });
-  return [...report.changes.map((change): Difference => ({ event: 'drift', object, change })), ...exempt];
+  const { heal } = report;
+  const delay = heal && 'reason' in heal && heal.until ? { until: heal.until, reason: heal.reason } : undefined;
+  return [...report.changes.map((change): Difference => ({ event: 'drift', object, change, ...delay })), ...exempt];
 }
 
 function fieldKey(object: ObjectRef, { field }: Pick<ReportedChange, 'field'>): string {
@@ -163,8 +171,8 @@ function toEntries(found: readonly (Omit<Difference, 'event'> & Pick<AuditEntry,
     stringifyJson([event, objectKey(object), reason, change.user]),
   );
   return [...groups.values()].map((group) => {
-    const [{ event, object, reason, change }] = group;
-    return { event, object, changes: group.map((one) => one.change), user: change.user, reason };
+    const [{ event, object, reason, until, change }] = group;
+    return { event, object, changes: group.map((one) => one.change), user: change.user, reason, until };
   });
 }
 

@@ -1,16 +1,25 @@
 import { type Command, Option } from 'commander';
-import { type Choices, type HealOptions, type HealPlan, InputError, renderText } from '../index.js';
+import { describeRef, objectKey } from '../common/object.js';
+import {
+  type Choices,
+  type HealOptions,
+  type HealPlan,
+  InputError,
+  type RolloutProgress,
+  renderText,
+} from '../index.js';
 import { count } from '../report/plain-text.js';
 import { ClusterCommand, duration, usingCluster, type WriteFlags, withPolicies } from './options.js';
 import { EXIT, healExitCode, type OutputFlags, printWarnings, render } from './output.js';
 import { confirm, finishingWrites, print, printMessage, usesColor, withProgress } from './terminal.js';
 
-interface HealFlags extends OutputFlags, WriteFlags, Choices, Pick<HealOptions, 'recreate' | 'prune'> {
+interface HealFlags extends OutputFlags, WriteFlags, Choices, Pick<HealOptions, 'recreate' | 'prune' | 'wait'> {
   readonly dryRun?: boolean;
   readonly yes?: boolean;
   readonly interactive?: boolean;
   readonly for?: number;
   readonly reason?: string;
+  readonly timeout?: number;
 }
 
 /** Defines `keelson heal`. */
@@ -33,13 +42,21 @@ export function healCommand(): Command {
       'also create missing Jobs, Pods, claims, volumes and namespaces, and replace objects that cannot be updated',
     )
     .option('--prune', 'also delete strays, after saving them for undo')
+    .option('--wait', 'follow the rollouts, and take a heal back if it makes healthy pods fail')
+    .option('--timeout <duration>', 'with --wait: how long to wait (default: 5m)', duration)
     .action(heal);
 }
 
 async function heal(releases: string[], flags: HealFlags): Promise<void> {
   if (!flags.interactive && (flags.for ?? flags.reason) !== undefined)
     throw new InputError('--for and --reason need --interactive.');
-  const options = await withPolicies({ ...flags, releases: releases.length > 0 ? releases : undefined });
+  if (flags.timeout !== undefined && !flags.wait) throw new InputError('--timeout needs --wait.');
+  const options = await withPolicies({
+    ...flags,
+    releases: releases.length > 0 ? releases : undefined,
+    timeoutMs: flags.timeout,
+    onRollout: rolloutPrinter(),
+  });
   process.exitCode = await usingCluster(flags, async (keelson) => {
     const plan = await withProgress((onProgress) => keelson.planHeal({ ...options, onProgress }));
     printWarnings(plan.report.warnings);
@@ -75,4 +92,14 @@ async function confirmAndApply(plan: HealPlan, context: string, flags: HealFlags
   printWarnings(report.warnings.slice(plan.report.warnings.length));
   print(render(report, flags, [context], showsPlan));
   return exitCode ?? healExitCode(report);
+}
+
+/** Returns a function that prints the progress of a rollout whenever it has changed. */
+function rolloutPrinter(): (progress: RolloutProgress) => void {
+  const printed = new Map<string, string>();
+  return ({ object, wanted, updated, available }) => {
+    const line = `${describeRef(object)}: ${updated} of ${count(wanted, 'pod')} updated, ${available} available`;
+    if (printed.get(objectKey(object)) !== line) printMessage(line);
+    printed.set(objectKey(object), line);
+  };
 }

@@ -1,4 +1,5 @@
 import { type Report, renderHtml, renderJson, renderMarkdown, renderText } from '../index.js';
+import { hasOpenRollout } from '../report/summary.js';
 import { printMessage, usesColor } from './terminal.js';
 
 export const FORMATS = ['text', 'json', 'markdown', 'html'] as const;
@@ -38,7 +39,9 @@ function findingsCode({ summary }: Report, alsoOn: readonly Failing[] = []): num
 
 /** Gives 1 if drift may be left. That includes a held release, and a field that could not be handed back to Helm. */
 export function healExitCode(report: Report): number {
-  const failed = report.releases.some(({ objects }) => objects.some(({ heal }) => heal?.result === 'failed'));
+  const failed = report.releases.some(({ objects }) =>
+    objects.some(({ heal }) => heal?.result === 'failed' || hasOpenRollout(heal)),
+  );
   const unpruned = report.releases.some(({ strays = [] }) =>
     strays.some(({ heal }) => heal && !['healed', 'unneeded'].includes(heal.result)),
   );

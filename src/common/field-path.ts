@@ -165,3 +165,10 @@ export function parsePointer(pointer: string): string[] {
     .slice(1)
     .map((token) => token.replaceAll('~1', '/').replaceAll('~0', '~'));
 }
+
+/** Checks whether two fields, as `describePath` writes them, are the same, or one lies inside the other. */
+export function fieldsOverlap(one: string, other: string): boolean {
+  const isWithin = (inner: string, outer: string): boolean =>
+    inner.startsWith(outer) && /^[.[]?$/.test(inner.charAt(outer.length));
+  return isWithin(one, other) || isWithin(other, one);
+}

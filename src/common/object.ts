@@ -1,4 +1,4 @@
-import { type Json, type JsonObject, stringAt } from './json.js';
+import { type Json, type JsonObject, numberAt, stringAt } from './json.js';
 
 export interface ObjectRef {
   readonly apiVersion: string;
@@ -67,6 +67,11 @@ export function annotationOf(object: JsonObject | undefined, key: string): strin
 /** Returns an object's resource version, or an empty string if it has none. */
 export function resourceVersionOf(object: JsonObject | undefined): string {
   return stringAt(object, 'metadata', 'resourceVersion') ?? '';
+}
+
+/** Returns the number that the server raises with each change of an object's spec, if the kind has one. */
+export function generationOf(object: JsonObject | undefined): number | undefined {
+  return numberAt(object, 'metadata', 'generation');
 }
 
 /** Returns the UID, which distinguishes an object from an earlier one of its name. */

@@ -57,7 +57,7 @@ export function exempt(cause: ExemptionCause, reason: string): Extract<Verdict, 
 }
 
 /** Checks whether a finding is drift, even if `watch` holds back from healing it. */
-export function isDrift({ verdict }: Finding): boolean {
+export function isDrift({ verdict }: Pick<Finding, 'verdict'>): boolean {
   return verdict.kind === 'drift';
 }
 
@@ -78,7 +78,7 @@ export function isHealable(finding: Finding): boolean {
 }
 
 /** Checks whether a finding is exempt for one of these causes. */
-export function isExemptFor({ verdict }: Finding, ...causes: ExemptionCause[]): boolean {
+export function isExemptFor({ verdict }: Pick<Finding, 'verdict'>, ...causes: ExemptionCause[]): boolean {
   return verdict.kind === 'exempt' && causes.includes(verdict.cause);
 }
 

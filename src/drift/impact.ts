@@ -135,8 +135,8 @@ function replacesItsPods(kind: string, live: JsonObject): boolean {
   return hasPodTemplate(live) && !KEEP_THEIR_PODS.includes(kind);
 }
 
-/** An idle workload has no pods that a new template would replace for now. */
-function isIdle(live: JsonObject, target: JsonObject): boolean {
+/** Checks whether a workload has no pods that a new template would replace for now. */
+export function isIdle(live: JsonObject, target: JsonObject): boolean {
   return (
     [live, target].every((object) => numberAt(object, 'spec', 'replicas') === 0) ||
     dig(target, 'spec', 'paused') === true ||

@@ -50,6 +50,22 @@ const HELM_LIKE = [
   '*helm-provider',
   'provider-helm*',
 ];
+export const CONTROL_PLANE = [
+  'system:apiserver',
+  'system:kube-controller-manager',
+  'system:kube-scheduler',
+  'system:node:*',
+];
+/**
+ * The programs of GKE, EKS, AKS, k3s and RKE2 that log in as users. The prefix alone is not enough: `system:admin`,
+ * `system:anonymous` and `eks:support-engineer` are people.
+ */
+const PLATFORM_USERS = [
+  ...['system:*-controller', 'system:*-controller-*', 'system:controller:*', 'system:*-manager', 'system:*-autoscaler'],
+  ...['system:vpa-*', 'system:gke-*', 'system:metrics-server-nanny', 'system:kube-proxy', 'system:*-supervisor'],
+  ...['eks:*-controller', 'eks:*-manager', 'eks:*-scheduler', 'eks:cluster-bootstrap'],
+  ...['aksService', 'k3s-cloud-controller-manager', 'rke2-cloud-controller-manager'],
+];
 
 export type Role = 'installer' | 'kubernetes' | 'keelson' | 'manual' | 'program';
 
@@ -78,6 +94,11 @@ export function isPersonsTool(manager: string, moreManual: readonly string[] = [
   // An MCP server writes what a person's assistant asks for. A controller that runs such servers does not.
   const isMcpServer = name.includes('mcp') && !/operator|controller/.test(name);
   return isMcpServer || matchesAnyGlob(PEOPLE, name) || matchesAnyGlob(moreManual, manager);
+}
+
+/** Checks whether a user name is that of a ServiceAccount, of Kubernetes, or of a platform's program. */
+export function isProgramsUser(user: string): boolean {
+  return matchesAnyGlob(['system:serviceaccount:*', ...CONTROL_PLANE, ...PLATFORM_USERS], user);
 }
 
 /** Checks for Rancher, whose name alone does not show whether a person is behind a write. */

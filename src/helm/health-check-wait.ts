@@ -1,8 +1,8 @@
 import { buffer } from 'node:stream/consumers';
 import { onAbort } from '../common/async.js';
-import { isObject, type JsonObject, listAt, numberAt, objectAt } from '../common/json.js';
+import { isObject, type JsonObject, listAt, objectAt } from '../common/json.js';
 import { parseJson, stringifyJson } from '../common/json-text.js';
-import { describeRef, isTerminating, refOf, uidOf } from '../common/object.js';
+import { describeRef, generationOf, isTerminating, refOf, uidOf } from '../common/object.js';
 import { type Answer, readLines } from '../kube/transport/exchange.js';
 import { answerWith, statusAnswer } from './answers.js';
 import type { GatewayScope, HelmAnswer, HelmRequest, Relay } from './gateway.js';
@@ -132,7 +132,7 @@ function standIn(object: JsonObject, { state, why: message }: Health): JsonObjec
       updateStrategy: { type: 'OnDelete' },
     },
     status: {
-      observedGeneration: numberAt(object, 'metadata', 'generation'),
+      observedGeneration: generationOf(object),
       desiredNumberScheduled: 0,
       phase: refOf(object).kind === 'Pod' ? POD_PHASE[state] : 'Bound',
       conditions: CONDITIONS[state].map((type) => ({ type, status: 'True', reason: 'HealthCheck', message })),

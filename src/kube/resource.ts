@@ -40,6 +40,7 @@ export interface Target {
 
 export const SECRETS = builtIn('v1', 'Secret');
 export const CONFIG_MAPS = builtIn('v1', 'ConfigMap');
+export const PODS = builtIn('v1', 'Pod');
 export const EVENTS = builtIn('v1', 'Event');
 export const NAMESPACES = builtIn('v1', 'Namespace', 'Cluster');
 export const LEASES = builtIn('coordination.k8s.io/v1', 'Lease');

@@ -45,6 +45,10 @@ function parseLength(text: string): number {
   return length;
 }
 
+function parseLengthOrZero(text: string): number {
+  return parseDuration(text) === 0 ? 0 : parseLength(text);
+}
+
 function checkTimeZone(timeZone: string): void {
   try {
     new Intl.DateTimeFormat('en', { timeZone });
@@ -133,7 +137,15 @@ export const driftPolicySpecSchema = z.strictObject({
     .array(z.enum(DEFAULT_HOLDS))
     .optional()
     .describe(
-      "Heals that watch makes although it holds them by default: secret (a Secret's changed or added value) or scale-down (of a custom resource).",
+      "Heals that watch makes although it holds them by default: secret (a Secret's changed or added value), scale-down (of a custom resource) or rescue (a person's change to a failing release).",
+    ),
+  healAfter: parsedBy(parseLengthOrZero)
+    .optional()
+    .describe('How long drift stands before watch undoes it, such as 10m. The default is 0s. A risk never waits.'),
+  verify: parsedBy(parseLengthOrZero)
+    .optional()
+    .describe(
+      'How long watch follows the rollout of a heal, to take it back if pods fail. The default is 5m; 0s is off.',
     ),
   noHealWindows: z
     .array(windowSchema)
@@ -160,12 +172,15 @@ export function parseDriftPolicy(document: JsonObject): ParsedPolicy {
     const mask = masksOfInvalidPolicy(field(withoutNulls(document.spec ?? {}), 'mask'));
     return invalidPolicy({ ...identity, releases, mask }, result.problems);
   }
-  const { mode, admission, ignore, mask, sharedFields, noHealWindows, ...spec } = result.value.spec ?? {};
+  const { mode, admission, ignore, mask, sharedFields, noHealWindows, healAfter, verify, ...spec } =
+    result.value.spec ?? {};
   const policy = {
     ...identity,
     ...spec,
     mode: mode === false ? 'off' : mode,
     admission: admission && { ...admission, mode: admission.mode === false ? ('off' as const) : admission.mode },
+    healAfterMs: parseDuration(healAfter ?? ''),
+    verifyMs: parseDuration(verify ?? ''),
     grantsHealing: true,
     ignore: compileRules(ignore, label),
     mask: compileMasks(mask),

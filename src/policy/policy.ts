@@ -13,7 +13,7 @@ export const ADMISSION_MODES = ['off', 'warn', 'deny'] as const;
 /** The side effects that a heal can have. */
 export const IMPACTS = ['restart', 'scale-down', 'secret', 'traffic'] as const;
 /** The holds that `watch` applies with nothing set. A policy's `unattended` lifts them. */
-export const DEFAULT_HOLDS = ['secret', 'scale-down'] as const;
+export const DEFAULT_HOLDS = ['secret', 'scale-down', 'rescue'] as const;
 export type DefaultHold = (typeof DEFAULT_HOLDS)[number];
 export type Impact = (typeof IMPACTS)[number];
 export type AdmissionMode = (typeof ADMISSION_MODES)[number];
@@ -52,6 +52,10 @@ export interface Policy {
   readonly hold?: readonly Impact[];
   /** The default holds to lift. */
   readonly unattended?: readonly DefaultHold[];
+  /** How long drift stands before `watch` heals it. */
+  readonly healAfterMs?: number;
+  /** How long `watch` follows the rollout that a heal starts. Zero turns that off. */
+  readonly verifyMs?: number;
   readonly suspended?: boolean;
   /** The user to write as. */
   readonly actAs?: string;

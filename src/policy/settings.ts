@@ -10,6 +10,8 @@ import {
 } from './policy.js';
 import { BUILT_IN_SHARED_FIELDS, type SharedField } from './shared-fields.js';
 
+const DEFAULT_VERIFY_MS = 300_000;
+
 /** All the policies that cover one release, combined. `Policy` describes the fields that they have in common. */
 export interface Settings extends Required<Pick<Policy, AlwaysSet>>, Pick<Policy, 'trusted' | 'actAs' | 'invalid'> {
   /** The most cautious mode that any of them sets. */
@@ -24,7 +26,7 @@ export interface Settings extends Required<Pick<Policy, AlwaysSet>>, Pick<Policy
 
 /** The lists of all the policies are joined. */
 type JoinedList = 'manualManagers' | 'ignore' | 'mask' | 'sharedFields' | 'windows' | 'hold';
-type AlwaysSet = JoinedList | 'digest' | 'grantsHealing' | 'additions' | 'allowOptOut';
+type AlwaysSet = JoinedList | 'digest' | 'grantsHealing' | 'additions' | 'allowOptOut' | 'healAfterMs' | 'verifyMs';
 
 /** Checks whether a policy applies to a release. */
 export function coversRelease(policy: Policy, release: { namespace: string; name: string }): boolean {
@@ -40,6 +42,8 @@ export function settingsFor(release: { namespace: string; name: string }, polici
 export function combine(policies: readonly Policy[]): Settings {
   const cautious = <T>(order: readonly T[], pick: (policy: Policy) => T | undefined): T | undefined =>
     order.find((value) => policies.some((policy) => pick(policy) === value));
+  const longest = (key: 'healAfterMs' | 'verifyMs'): number | undefined =>
+    policies.flatMap((policy) => policy[key] ?? []).sort((a, b) => b - a)[0];
   const mode = cautious(MODES, (policy) => policy.mode);
   const invalid = policies.find((policy) => policy.invalid);
   const missingRights = policies.flatMap((policy) => policy.unreadable ?? []);
@@ -62,6 +66,8 @@ export function combine(policies: readonly Policy[]): Settings {
     },
     hold: policies.flatMap((policy) => policy.hold ?? []),
     unattended: lifted[0]?.filter((hold) => lifted.every((list) => list.includes(hold))) ?? [],
+    healAfterMs: longest('healAfterMs') ?? 0,
+    verifyMs: longest('verifyMs') ?? DEFAULT_VERIFY_MS,
     suspendedBy: policies.find((policy) => policy.suspended)?.label,
     actAs: policies.find((policy) => policy.actAs)?.actAs,
     invalid: invalid && `${invalid.label} cannot be used: ${invalid.invalid}`,

@@ -9,9 +9,11 @@ import { type RevisionHistory, readHistory, readInstaller } from './history.js';
 import { Observations, type ReadonlyObservations, UserNames } from './inspect/observations.js';
 import { Permit, type Requester } from './permit.js';
 import type { DeclaredObject, Release } from './release.js';
+import { HeldChanges } from './state/held-changes.js';
 import { type ActivePause, activePauses } from './state/pauses.js';
 import type { StateSummary } from './state/state-format.js';
 import { StateStore } from './state/state-store.js';
+import { freshPods, type PodSource } from './workloads.js';
 
 export type AutoscalerSource = (namespace: string) => Promise<readonly Autoscaler[]>;
 
@@ -21,6 +23,8 @@ interface ContextOptions {
   /** Returns the current policies, or undefined while they cannot be known. */
   policiesNow(): Promise<readonly Policy[]> | readonly Policy[] | undefined;
   readonly autoscalers: AutoscalerSource;
+  /** Without it, pods are listed each time that they are needed. */
+  readonly pods?: PodSource;
   /** Lets the releases of one command, or of one burst of work, share what they read of other releases. */
   declarers?(): Declarers;
   readonly state?: StateSummary;
@@ -36,6 +40,7 @@ export class ReleaseContext {
   readonly installer: () => Promise<string | undefined> = onFirstUse(() => readInstaller(this.cluster, this.release));
   readonly history: () => Promise<RevisionHistory> = onFirstUse(() => readHistory(this.cluster, this.release));
   readonly store: StateStore;
+  readonly held: HeldChanges;
   readonly users: UserNames;
   #chosen: Chosen | undefined;
   #permit: Permit;
@@ -47,6 +52,7 @@ export class ReleaseContext {
     readonly options: ContextOptions,
   ) {
     this.store = new StateStore(cluster, release, release.head.firstDeployedAt);
+    this.held = new HeldChanges(this.store, release.head.ref.revision);
     this.#permit = Permit.decide(release, options.policies, options.requester);
     this.#state = options.state;
     this.users = options.users ?? new UserNames();
@@ -68,6 +74,10 @@ export class ReleaseContext {
 
   get settings(): Settings {
     return this.#permit.settings;
+  }
+
+  podsOf(workload: DeclaredObject): ReturnType<PodSource> {
+    return (this.options.pods ?? freshPods(this.cluster.client))(workload);
   }
 
   declarers(): Declarers {

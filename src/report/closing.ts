@@ -1,7 +1,7 @@
 import { sum } from '../common/collections.js';
 import { count } from './plain-text.js';
 import type { ReleaseReport, Report } from './report.js';
-import { countPaused } from './summary.js';
+import { countPaused, hasOpenRollout } from './summary.js';
 import { countUntracked } from './wording.js';
 
 /** Returns the words that qualify "No drift", such as " in what could be checked". */
@@ -27,7 +27,13 @@ function limitsOf({ releases, summary }: Report): string {
 export function isAllClear(report: Report): boolean {
   const { changes, conflictingObjects, risks, strays, outside } = report.summary;
   const findings = changes + conflictingObjects + risks + strays + outside;
-  return findings === 0 && limitsOf(report) === '' && !report.releases.some(({ unchecked }) => unchecked !== undefined);
+  const isRollingOut = report.releases.some(({ objects }) => objects.some(({ heal }) => hasOpenRollout(heal)));
+  return (
+    findings === 0 &&
+    !isRollingOut &&
+    limitsOf(report) === '' &&
+    !report.releases.some(({ unchecked }) => unchecked !== undefined)
+  );
 }
 
 /** Returns the closing line of `diff` and `heal` in every format. It claims nothing about what was not checked. */
@@ -40,6 +46,7 @@ export function closingLine(report: Report): string {
   const [paused, skipped] = [total(countPaused), total(({ skippedChanges = 0 }) => skippedChanges)];
   const unchosen = total((release) => release.unchosen ?? 0) - skipped;
   const pruned = total(({ strays = [] }) => strays.filter(({ heal }) => heal?.result === 'healed').length);
+  const rollouts = total(({ objects }) => sum(objects, ({ heal }) => hasOpenRollout(heal)));
   const untracked = total(countUntracked);
   const stuck = total(({ unchecked }) => unchecked?.drift !== undefined);
   const partly = (check: 'strays' | 'outside', what: string): string | false => {
@@ -51,6 +58,7 @@ export function closingLine(report: Report): string {
   const found = [changes > 0 && drift, skipped > 0 && `${count(skipped, 'change')} skipped`].filter(Boolean);
   const sentences = [
     healedObjects > 0 && `Healed ${count(healedObjects, 'object')}.`,
+    rollouts > 0 && `${count(rollouts, 'rollout')} did not complete.`,
     pruned > 0 && `Deleted ${count(pruned, 'stray')}.`,
     found.length > 0 ? `Drift${left}: ${found.join(', and ')}.` : `No drift${left}${limitsOf(report)}.`,
     found.length > 0 && paused > 0 && `${count(paused, 'paused change')}.`,

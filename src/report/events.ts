@@ -19,11 +19,11 @@ export interface GuardedReleaseId extends ReleaseId {
   };
 }
 
-/** A field that another client keeps changing back, and that is not healed until `retryAt`. */
+/** A field that another client keeps changing back, and that is not healed until `retryAt`. A person's has no such time. */
 export interface ContestedField extends ObjectRef {
   readonly field: string;
   readonly manager?: string;
-  readonly retryAt: string;
+  readonly retryAt?: string;
 }
 
 /** All that is published of a release. It is already redacted. */
@@ -53,7 +53,8 @@ export interface JournalAccess {
 
 /** What a `DriftEvent` says about one object of a release. */
 export type DriftDetail =
-  | { readonly kind: 'detected'; readonly changes: readonly ReportedChange[] }
+  /** `until` is when `healAfter` ends. */
+  | { readonly kind: 'detected'; readonly changes: readonly ReportedChange[]; readonly until?: string }
   /** `id` is that of its journal entry. */
   | {
       readonly kind: 'corrected';
@@ -62,7 +63,8 @@ export type DriftDetail =
       readonly id?: number;
     }
   | { readonly kind: 'failed'; readonly reason: string; readonly repeated: boolean }
-  | { readonly kind: 'refused'; readonly reason: string }
+  /** A change is `held` on purpose, and a correction is `refused` for an obstacle. */
+  | { readonly kind: 'refused' | 'held' | 'taken-back'; readonly reason: string }
   /** The webhook refused a write that would have made these changes. */
   | {
       readonly kind: 'denied';

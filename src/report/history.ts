@@ -22,17 +22,17 @@ export interface HistoryEntry extends Readonly<Omit<ListedEntry, 'actAs' | 'seri
   readonly changes: readonly ReportedChange[];
 }
 
-/** A pause, a resume or an undo. */
+/** A pause, a resume, an undo or a take-back. */
 export interface HistoryEvent {
   readonly time: string;
-  readonly event: 'paused' | 'resumed' | 'undone';
+  readonly event: 'paused' | 'resumed' | 'undone' | 'taken-back';
   /** Absent for the whole release. */
   readonly object?: ObjectRef;
   /** Who ran the command. */
   readonly user?: string;
   readonly until?: string;
   readonly reason?: string;
-  /** The heal that was undone. */
+  /** The heal that was undone or taken back. */
   readonly id?: number;
 }
 
@@ -95,7 +95,9 @@ export function showEntry(entry: NumberedEntry, redactor: Redactor, secretsKnown
 
 /** Masks a pause, a resume or an undo for output. */
 export function showCommandEvent({ at, cause, reason, ...rest }: CommandEvent, redactor: Redactor): HistoryEvent {
-  return { time: at, ...rest, reason: cause ? PAUSE_ENDINGS[cause] : reason && redactor.reason(reason) };
+  if (cause) return { time: at, ...rest, reason: PAUSE_ENDINGS[cause] };
+  // The reason for a take-back is Keelson's own sentence, and no person's words.
+  return { time: at, ...rest, reason: reason && redactor[rest.event === 'taken-back' ? 'message' : 'reason'](reason) };
 }
 
 /** Lists all the pauses, resumes and undos in a release's records, newest first. */
@@ -152,7 +154,7 @@ function entryLines(entry: HistoryEntry, colors: Palette): string[] {
 
 function eventLine(command: HistoryEvent, colors: Palette): string {
   const { time, event, object, user, until, reason, id } = command;
-  const what = `${id === undefined ? '' : `heal #${id} `}${event}${user ? ` by ${user}` : ''}${until ? ` until ${until}` : ''}${reason ? `: ${reason}` : ''}`;
+  const what = `${id === undefined ? '' : `heal #${id} `}${event.replace('-', ' ')}${user ? ` by ${user}` : ''}${until ? ` until ${until}` : ''}${reason ? `: ${reason}` : ''}`;
   return `${releasePrefix(command)}${plain(time)} ${colors.bold(plain(object ? describeRef(object) : 'The release'))} ${plain(what)}`;
 }
 

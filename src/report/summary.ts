@@ -53,6 +53,11 @@ export function isSettled({ heal }: { readonly heal?: Healing }): boolean {
   return heal !== undefined && ['healed', 'handed-back', 'unneeded'].includes(heal.result);
 }
 
+/** Checks whether a heal was followed, and its rollout has not come to a good end. */
+export function hasOpenRollout(heal: Healing | undefined): boolean {
+  return heal !== undefined && 'rollout' in heal && heal.rollout !== undefined && heal.rollout.state !== 'complete';
+}
+
 /** Checks whether an object has drift that has not been healed. */
 export function isUnresolved(object: ObjectReport): boolean {
   return object.changes.length > 0 && !isSettled(object);

@@ -53,7 +53,14 @@ export function describeHealing(heal: Healing): string {
     const impacts = (heal.impact ?? []).map((impact) => IMPACTS[impact]);
     return `${PLANS[heal.action]}${impacts.length > 0 ? `; that ${impacts.join(' and ')}` : ''}`;
   }
-  if (!('reason' in heal)) return RESULTS[heal.result];
+  if (!('reason' in heal)) {
+    const { rollout } = heal;
+    if (!rollout) return RESULTS[heal.result];
+    const end =
+      rollout.state === 'complete' ? 'and its pods are ready' : `but its rollout is not complete: ${rollout.reason}`;
+    return `${RESULTS[heal.result]}, ${end}`;
+  }
+  if (heal.held || heal.until) return `${heal.held ? 'held' : 'not healed yet'}: ${heal.reason}`;
   return `${heal.result === 'refused' ? 'cannot be healed' : 'not healed'}: ${heal.reason}`;
 }
 

@@ -4,9 +4,8 @@
 
 import { retry } from '../common/async.js';
 import { expectedFailure, messageOf } from '../common/errors.js';
-import { isSecret } from '../common/object.js';
 import { isReplicaCount } from '../drift/autoscaling.js';
-import { type Finding, holdOn, isDrift, isHealable } from '../drift/finding.js';
+import { holdOn } from '../drift/finding.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { WriteRefusal } from '../release/cluster.js';
 import type { ReleaseContext } from '../release/context.js';
@@ -14,12 +13,14 @@ import { confirmDrift } from '../release/inspect/dry-run.js';
 import { inspectAndRemember } from '../release/inspect/inspect.js';
 import { findingsIn, hasDrift, type Inspection } from '../release/inspect/inspection.js';
 import { servedResource } from '../release/release.js';
-import { creationHeld, heldByWatch, heldByWatchAndHeal } from './holds.js';
+import { noteChanges } from './careful/changes.js';
+import { baselineOf } from './careful/verify.js';
 import { journalledWrite, PreconditionFailed } from './journalled-write.js';
 import { claimingRelease, refusalForOtherRelease } from './other-releases.js';
 import { preflight } from './preflight.js';
 import { explainRejection, needsRecreating, refusalToHeal } from './refusal.js';
 import { Correction, type CorrectionOptions, handBack, type Outcome } from './send.js';
+import { leavesAdditionsBesideRisk, type SortOptions, sortDrift } from './sort-drift.js';
 
 const MAX_ATTEMPTS = 6;
 
@@ -36,8 +37,18 @@ export async function correct(
     inspection.state === 'compared' &&
     !(inspection.dryRun instanceof Error) &&
     needsRecreating(error, ref);
+  let withAdditions = false;
+  // A risk cannot always be removed alone, as a volume without its mount.
+  const mustRemoveMore = (error: unknown): boolean =>
+    !withAdditions &&
+    hasStatus(error, 422) &&
+    options.byWatch === true &&
+    leavesAdditionsBesideRisk(context, inspection);
   const on = (error: unknown): boolean =>
-    mustRecreate(error) || hasStatus(error, 409) || (inspection.state === 'compared' && hasStatus(error, 404));
+    mustRecreate(error) ||
+    mustRemoveMore(error) ||
+    hasStatus(error, 409) ||
+    (inspection.state === 'compared' && hasStatus(error, 404));
   const inspectAgain = async (failure: unknown): Promise<Inspection> => {
     if (inspection.state === 'compared' && failure instanceof Error && mustRecreate(failure))
       return { ...inspection, dryRun: failure };
@@ -46,8 +57,9 @@ export async function correct(
   };
   try {
     return await retry({ attempts: MAX_ATTEMPTS, on }, async (attempt, failure) => {
+      withAdditions ||= mustRemoveMore(failure);
       if (attempt > 1) inspection = await inspectAgain(failure);
-      return attemptCorrection(context, inspection, options);
+      return attemptCorrection(context, inspection, { ...options, withAdditions });
     });
   } catch (error) {
     return error instanceof PreconditionFailed
@@ -59,7 +71,7 @@ export async function correct(
 async function attemptCorrection(
   context: ReleaseContext,
   inspection: Inspection,
-  options: CorrectionOptions,
+  options: CorrectionOptions & SortOptions,
 ): Promise<Outcome> {
   if (inspection.state === 'error') return { result: 'failed', reason: messageOf(inspection.error), after: inspection };
   const refused = ({ refusal, temporary, stale }: WriteRefusal & { stale?: boolean }): Outcome => ({
@@ -69,50 +81,31 @@ async function attemptCorrection(
     stale,
     after: inspection,
   });
-  const { undone, waiting } = chooseFindings(context, inspection, options);
+  if (options.byWatch) await noteChanges(context, inspection);
+  const { undone, waiting, held, until } = sortDrift(context, inspection, options);
   const writes = inspection.state === 'compared' ? undone.length > 0 : hasDrift(inspection) && !waiting;
   if (!writes && !(inspection.state === 'compared' && inspection.handBack)) {
     if (!waiting) return { result: 'unneeded', after: inspection };
     // Advice to run "keelson heal" would mislead for an object that belongs to another release.
     const foreign = claimingRelease(context, inspection) && (await refusalForOtherRelease(context, inspection));
     const temporary = findingsIn(inspection).some((finding) => holdOn(finding)?.temporary);
-    return refused(foreign || { refusal: waiting, temporary });
+    return foreign
+      ? refused(foreign)
+      : { result: 'refused', reason: waiting, temporary, held, until, after: inspection };
   }
   const objection = await refusalToHeal(context, inspection, options.recreate);
   if (objection) return refused(objection);
 
   const { object } = inspection;
   const replicas = undone.find(isReplicaCount);
-  const approval = await preflight(context, { ref: object.ref, resource: servedResource(object), replicas });
+  const [approval, baseline] = await Promise.all([
+    preflight(context, { ref: object.ref, resource: servedResource(object), replicas }),
+    inspection.state === 'compared' ? baselineOf(context, inspection, undone, options.followMs ?? 0) : undefined,
+  ]);
   if ('refusal' in approval)
     return approval.cause === 'moved' ? { result: 'moved', after: inspection } : refused(approval);
   if (!writes) return { result: 'handed-back', after: await handBack(context, approval.writer, inspection) };
-  const correction = new Correction(context, approval.writer, inspection, undone, options);
+  const correction = new Correction(context, approval.writer, inspection, undone, options, baseline);
   if (options.probe || correction.intent.action === 'recreate') await correction.probe();
   return journalledWrite(context, approval, correction);
-}
-
-/** Returns the drift to correct now, and the reason if some of it has to wait. */
-function chooseFindings(
-  context: ReleaseContext,
-  inspection: Inspection,
-  options: CorrectionOptions,
-): { undone: Finding[]; waiting?: string } {
-  const keep = isSecret(inspection.object.ref) ? "put the new value into the release's values" : '"keelson keep"';
-  const waitingFor = (reason: string | false | undefined): string | undefined =>
-    reason ? `${reason} That waits for a person: run "keelson heal" to undo it, or ${keep} to keep it.` : undefined;
-  if (inspection.state !== 'compared') {
-    const held = !options.attended && hasDrift(inspection) && creationHeld(context, inspection);
-    return { undone: [], waiting: waitingFor(held) };
-  }
-  const drift = inspection.findings.filter((one) => isDrift(one) && !options.spare?.(one));
-  const [leftAlone] = heldByWatchAndHeal(drift).values();
-  if (options.attended || drift.length === 0) return { undone: drift.filter(isHealable), waiting: leftAlone };
-  const held = heldByWatch(context, inspection, drift);
-  const [first, reason] = [...held][0] ?? [];
-  const endsByItself = first && holdOn(first)?.temporary;
-  const waiting = endsByItself
-    ? `${reason} It is healed once that has ended, or now by "keelson heal".`
-    : waitingFor(reason);
-  return { undone: drift.filter((one) => !held.has(one)), waiting: leftAlone ?? waiting };
 }

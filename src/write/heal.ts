@@ -5,14 +5,18 @@ import { describePath } from '../common/field-path.js';
 import { dig } from '../common/json.js';
 import { describeRef, type ObjectRef } from '../common/object.js';
 import { type Finding, isDrift, isExemptFor, isHealable } from '../drift/finding.js';
+import { isWorkload } from '../drift/health/workload.js';
 import { releaseKey } from '../helm/revision-ref.js';
 import type { Impact } from '../policy/policy.js';
 import { isUnchosen, narrow } from '../release/chosen.js';
 import type { Cluster } from '../release/cluster.js';
+import type { ReleaseContext } from '../release/context.js';
 import { findingsIn, hasDrift, type Inspection, needsWrite } from '../release/inspect/inspection.js';
 import { type CheckedRelease, checkedIn, type Scan, type ScannedRelease } from '../release/scan.js';
 import { removeOrphanedState } from '../release/state/state-store.js';
 import { endHolds, mergeRemembered } from '../release/state/stored-observations.js';
+import { endHoldsThatAreOver, holdsByField } from './careful/changes.js';
+import { type Rollout, type WaitOptions, waitForRollout } from './careful/wait.js';
 import { driftIn } from './choose.js';
 import { correct } from './correct.js';
 import { dataLosses, heldByWatchAndHeal, holdsIn, impactsOf } from './holds.js';
@@ -31,8 +35,24 @@ export type Healing =
       readonly action: 'update' | 'create' | 'recreate' | 'hand-back' | 'delete';
       readonly impact?: readonly Impact[];
     }
-  | { readonly result: 'healed' | 'handed-back' | 'unneeded' }
-  | { readonly result: 'refused' | 'failed'; readonly reason: string };
+  | { readonly result: 'healed' | 'handed-back' | 'unneeded'; readonly rollout?: Rollout }
+  | {
+      readonly result: 'refused' | 'failed';
+      readonly reason: string;
+      /** A heal that was taken back has failed, since the drift is there again. */
+      readonly rollout?: Rollout;
+      /** Only in `watch`: true if drift is left to a person on purpose. */
+      readonly held?: true;
+      /** Only in `watch`: when the drift that waits for `healAfter` is due. */
+      readonly until?: string;
+    };
+
+export interface HealRun {
+  readonly recreate: boolean;
+  /** With it, the rollouts of healed workloads are followed. */
+  readonly wait?: Pick<WaitOptions, 'timeoutMs' | 'onRollout'>;
+  readonly stop?: AbortSignal;
+}
 
 export const INTERRUPTED: Healing = {
   result: 'refused',
@@ -45,6 +65,7 @@ export type Resolutions = Map<Inspection, Healing>;
 export async function planHealing(scan: Scan, recreate: boolean): Promise<Resolutions> {
   const plan: Resolutions = new Map();
   for (const { context, inspections } of checkedIn(scan)) {
+    if (inspections.some(hasDrift)) await context.held.refresh(context.state);
     for (const inspection of inspections.filter(needsWrite)) {
       const reason = whyLeftAlone(inspection) ?? (await predictRefusal(context, inspection, recreate))?.refusal;
       const action = actionFor(inspection);
@@ -56,14 +77,21 @@ export async function planHealing(scan: Scan, recreate: boolean): Promise<Resolu
 }
 
 /** Returns the data losses and holds that a person should know of before agreeing to the plan. */
-export function cautionsFor(plan: Resolutions): string[] {
-  return [...plan].flatMap(([inspection, { result }]) => {
-    if (result !== 'planned' || inspection.state !== 'compared') return [];
-    const { findings, object } = inspection;
-    const [loss] = dataLosses(inspection, findings.filter(isHealable)).values();
-    const [held] = holdsIn(findings).values();
-    return [loss, held].flatMap((caution) => (caution ? `${describeRef(object.ref)}: ${caution}` : []));
-  });
+export function cautionsFor(scan: Scan, plan: Resolutions): string[] {
+  return checkedIn(scan).flatMap(({ context, inspections }) =>
+    inspections
+      .filter((inspection) => plan.get(inspection)?.result === 'planned')
+      .flatMap((one) => cautionsOn(context, one).map((caution) => `${describeRef(one.object.ref)}: ${caution}`)),
+  );
+}
+
+function cautionsOn(context: ReleaseContext, inspection: Inspection): string[] {
+  const findings = findingsIn(inspection);
+  const [loss] = inspection.state === 'compared' ? dataLosses(inspection, findings.filter(isHealable)).values() : [];
+  const [held] = holdsIn(findings).values();
+  const [stored] = holdsByField(context, inspection).values();
+  const byWatch = stored && `watch holds ${stored.field || 'its deletion'}, since ${stored.reason}.`;
+  return [loss, held, byWatch].filter((caution) => caution !== undefined);
 }
 
 /** Returns the reason if the object has drifted and none of that drift may be corrected now. */
@@ -83,15 +111,16 @@ export async function heal(
   cluster: Cluster,
   scan: Scan,
   plan: Resolutions,
-  recreate: boolean,
-  stop?: AbortSignal,
+  { recreate, wait, stop }: HealRun,
 ): Promise<{ resolutions: Resolutions; warnings: string[] }> {
   const resolutions = new Map(plan);
   const warnings: string[] = [];
   const warn = (error: unknown): void =>
     void warnings.push(`Keelson's state could not be brought up to date: ${messageOf(error)}`);
   const writes = [...plan.values()].some(({ result }) => result === 'planned');
-  const options = { recreate, attended: { user: writes ? await cluster.whoAmI() : undefined } };
+  const user = writes ? await cluster.whoAmI() : undefined;
+  const options = { recreate, attended: { user }, followMs: wait?.timeoutMs };
+  const rollouts: (() => Promise<void>)[] = [];
   await pLimit(CONCURRENCY).map(checkedIn(scan), async (release) => {
     const { context } = release;
     const restored = new Set<string>();
@@ -104,6 +133,16 @@ export async function heal(
       const outcome = await correct(context, inspection, options);
       if (outcome.result === 'healed' && isAsDeclared(outcome.after)) restored.add(inspection.object.key);
       const releaseMoved = outcome.result === 'healed' && outcome.releaseMoved;
+      if (outcome.result === 'healed') endHoldsThatAreOver(context, outcome.after);
+      if (outcome.result === 'healed' && wait && !releaseMoved && isWorkload(inspection.object.ref))
+        rollouts.push(async () => {
+          const rollout = await waitForRollout(context, inspection.object, outcome.verification, {
+            ...wait,
+            user,
+            stop,
+          });
+          if (rollout) resolutions.set(inspection, withRollout(resolutionOf(outcome), rollout));
+        });
       resolutions.set(
         inspection,
         releaseMoved
@@ -113,9 +152,12 @@ export async function heal(
     }
     if (!context.permit.refusal) await mergeRemembered(context).catch(warn);
     if (restored.size > 0) await endHolds(context, restored).catch(warn);
+    await context.held.save().catch(warn);
     const dropped = await context.store.endPass().catch(warn);
     if (dropped) warnings.push(dropped);
   });
+  // Only now, since a workload may need the ConfigMap that is healed after it.
+  await Promise.all(rollouts.map((follow) => follow()));
   if (stop?.aborted) return { resolutions, warnings };
   await pLimit(CONCURRENCY).map(scan.orphans, (state) => removeOrphanedState(cluster, state).catch(warn));
   return { resolutions, warnings };
@@ -125,6 +167,11 @@ export async function heal(
 function isAsDeclared(inspection: Inspection): boolean {
   if (inspection.state !== 'compared') return inspection.state === 'untouched';
   return !hasDrift(inspection) && !inspection.findings.some(isUnchosen);
+}
+
+function withRollout(healing: Healing, rollout: Rollout): Healing {
+  if (rollout.state === 'taken-back') return { result: 'failed', reason: rollout.reason ?? '', rollout };
+  return healing.result === 'planned' ? healing : { ...healing, rollout };
 }
 
 function failure(error: unknown): Healing {

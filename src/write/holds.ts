@@ -1,4 +1,4 @@
-import { describePath } from '../common/field-path.js';
+import { describePath, fieldsOverlap } from '../common/field-path.js';
 import type { JsonObject } from '../common/json.js';
 import { dataLossOf } from '../drift/data-loss.js';
 import { type Finding, type Hold, holdOn, isDrift, isExemptFor, isHealable } from '../drift/finding.js';
@@ -143,9 +143,7 @@ function heldEarlier({ seen, settings }: ReleaseContext, key: string): Map<strin
 
 /** A removed map or list item is one difference, which covers the held fields inside it. */
 function overlappingCauses(field: string, held: ReadonlyMap<string, readonly HoldCause[]>): HoldCause[] | undefined {
-  const isWithin = (inner: string, outer: string): boolean =>
-    inner.startsWith(outer) && /^[.[]?$/.test(inner.charAt(outer.length));
-  const causes = [...held].flatMap(([other, its]) => (isWithin(other, field) || isWithin(field, other) ? its : []));
+  const causes = [...held].flatMap(([other, its]) => (fieldsOverlap(field, other) ? its : []));
   return causes.length > 0 ? causes : undefined;
 }
 

@@ -2,18 +2,20 @@ import { retry } from '../common/async.js';
 import { ConflictError, KeelsonError, messageOf } from '../common/errors.js';
 import type { JsonObject } from '../common/json.js';
 import { stringifyJson } from '../common/json-text.js';
-import { type ObjectRef, resourceVersionOf } from '../common/object.js';
+import { type ObjectRef, objectKey, resourceVersionOf } from '../common/object.js';
 import { formatTime } from '../common/units.js';
 import { overwrittenBy } from '../drift/overwritten.js';
 import { ReleaseMovedError } from '../helm/storage.js';
 import { ApiError, hasStatus, isUnanswered } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import type { ReleaseContext } from '../release/context.js';
+import type { Verification } from '../release/state/careful-format.js';
 import type { Change, JournalEntry } from '../release/state/journal-format.js';
 import type { State } from '../release/state/state-format.js';
 import { type Approval, objectionTo, pauseIn } from './preflight.js';
 
 const MAX_SHOWN_VALUE = 65_536;
+const MAX_VERIFICATIONS = 50;
 
 /** A write that gets a journal entry of its own. */
 export interface Intent {
@@ -26,6 +28,8 @@ export interface Intent {
   readonly target: JsonObject;
   /** Present if a person asked for it. */
   readonly command?: { readonly user: string | undefined };
+  /** Present if `watch` makes it. The holds that it went by must still be the stored ones, and it may follow the rollout. */
+  readonly byWatch?: { readonly baseline: Omit<Verification, 'id'> | undefined };
 }
 
 /** An undo. It overwrites only what a heal wrote, so it marks the heal's entry and gets none of its own. */
@@ -34,6 +38,8 @@ interface Reversal {
   readonly id: number;
   readonly entry: JournalEntry;
   readonly user: string | undefined;
+  /** For a take-back, the evidence that the heal has made pods fail. */
+  readonly takenBackFor?: string;
 }
 
 /** The steps that differ from one kind of write to another. */
@@ -95,7 +101,7 @@ export function retryAfterWrite<T>(step: () => Promise<T>): Promise<T> {
 async function openEntry(
   context: ReleaseContext,
   approval: Approval,
-  { ref, action, changes, live, target, command }: Intent,
+  { ref, action, changes, live, target, command, byWatch }: Intent,
 ): Promise<OpenEntry> {
   const overwritten = (after: JsonObject): JournalEntry['overwritten'] => {
     if (!live) return [];
@@ -118,7 +124,15 @@ async function openEntry(
       // Pauses are stored in the same Secret, so one that was set since the preflight shows here.
       const objection = objectionTo({ ref }, { paused: pauseIn(context, current, ref) });
       if (objection) throw new PreconditionFailed(objection.refusal);
-      return current.putEntry(entry);
+      if (byWatch && context.held.isBehind(current)) throw new PreconditionFailed('Its holds have just changed.');
+      const id = current.putEntry(entry);
+      // A person's heal has the last word, so no earlier heal of the object is taken back after it.
+      const others = current.verifications.filter(
+        (one) => one.revision === entry.revision && !(command && one.object === objectKey(ref)),
+      );
+      const added = byWatch?.baseline ? [{ ...byWatch.baseline, id }] : [];
+      current.verifications = [...others, ...added].slice(-MAX_VERIFICATIONS);
+      return id;
     }, approval.state)
     .catch((error: unknown) => {
       if (error instanceof PreconditionFailed) throw error;
@@ -135,18 +149,26 @@ async function openEntry(
         const serial = command && current.nextSerial();
         current.putEntry({ ...entry, confirmed: true, serial, overwritten: overwritten(written) }, id);
       }),
-    discard: () => settle((current) => current.removeEntry(id)),
+    discard: () =>
+      settle((current) => {
+        current.removeEntry(id);
+        current.endVerification(id);
+      }),
   };
 }
 
-function reopenEntry({ cluster, store }: ReleaseContext, { id, entry, user }: Reversal): OpenEntry {
+function reopenEntry(
+  { cluster, store }: ReleaseContext,
+  { id, entry, user, takenBackFor: reason }: Reversal,
+): OpenEntry {
   return {
     id,
     async confirm() {
       const at = formatTime(cluster.now());
       await store.update((state) => {
         state.putEntry({ ...entry, undoneAt: at, undoneBy: user }, id);
-        state.record({ event: 'undone', at, user, object: entry.object, id });
+        state.record({ event: reason ? 'taken-back' : 'undone', at, user, object: entry.object, id, reason });
+        state.endVerification(id);
       });
     },
     // The entry belongs to the heal, so it stays even if the undo fails.

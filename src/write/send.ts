@@ -34,7 +34,9 @@ import {
   untrackedRisks,
 } from '../release/inspect/inspection.js';
 import { loadRelease, servedResource } from '../release/release.js';
+import type { Verification } from '../release/state/careful-format.js';
 import type { Change } from '../release/state/journal-format.js';
+import type { Baseline } from './careful/verify.js';
 import { type Intent, retryAfterWrite } from './journalled-write.js';
 
 const POLL_MS = 100;
@@ -47,6 +49,8 @@ export type Outcome = { readonly after: Inspection } & (
       readonly changes: readonly Change[];
       readonly releaseMoved: boolean;
       readonly id?: number;
+      /** Present if the heal has restarted a healthy workload, and so can be taken back. */
+      readonly verification?: Verification;
     }
   | { readonly result: 'handed-back' | 'unneeded' | 'moved' }
   | {
@@ -56,6 +60,10 @@ export type Outcome = { readonly after: Inspection } & (
       readonly stale?: boolean;
       /** True if the reason can end without a change to the object. */
       readonly temporary?: boolean;
+      /** True if drift is left to a person on purpose. */
+      readonly held?: boolean;
+      /** When the drift that waits for `healAfter` is due. */
+      readonly until?: number;
     }
 );
 
@@ -63,6 +71,10 @@ export interface CorrectionOptions {
   readonly recreate: boolean;
   /** Present if a person asked for the heal. Drift that is held for a person is then corrected too. */
   readonly attended?: Intent['command'];
+  /** Set by `watch`, which also heeds `healAfter` and the holds on rescues, take-backs and repeated edits. */
+  readonly byWatch?: boolean;
+  /** How long the rollout that the heal may start is going to be followed. */
+  readonly followMs?: number;
   /** Tries the write as a dry run first, so that a retry which fails again leaves nothing in the journal. */
   readonly probe?: boolean;
   /** Picks the drift to leave as it is. */
@@ -82,9 +94,14 @@ export class Correction {
     private readonly before: Inspection,
     private readonly undone: readonly Finding[],
     private readonly options: CorrectionOptions,
+    private readonly baseline: Baseline | undefined,
   ) {
     this.#resource = before.state === 'compared' ? resourceFor(before) : servedResource(before.object);
-    this.intent = { ...intentOf(before, undone), command: options.attended };
+    this.intent = {
+      ...intentOf(before, undone),
+      command: options.attended,
+      byWatch: options.byWatch ? { baseline } : undefined,
+    };
   }
 
   /** Sends the request as a dry run, and throws if the server would refuse it. */
@@ -170,7 +187,9 @@ export class Correction {
     }
     const kept = new Set<Finding | undefined>(unchanged);
     const changes = this.intent.changes.filter((_, i) => !kept.has(undone[i]));
-    return noEffect ? { result: 'unneeded', after } : { result: 'healed', changes, releaseMoved, after, id };
+    if (noEffect) return { result: 'unneeded', after };
+    const verification = this.baseline && id !== undefined ? { ...this.baseline, id } : undefined;
+    return { result: 'healed', changes, releaseMoved, after, id, verification };
   }
 
   // This write and the hand-back can follow a correction. Its preflight covers them, and they overwrite only what it wrote.

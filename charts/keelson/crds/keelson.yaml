@@ -240,12 +240,19 @@ spec:
                       - traffic
                 unattended:
                   type: array
-                  description: "Heals that watch makes although it holds them by default: secret (a Secret's changed or added value) or scale-down (of a custom resource)."
+                  description: "Heals that watch makes although it holds them by default: secret (a Secret's changed or added value), scale-down (of a custom resource) or rescue (a person's change to a failing release)."
                   items:
                     type: string
                     enum:
                       - secret
                       - scale-down
+                      - rescue
+                healAfter:
+                  type: string
+                  description: How long drift stands before watch undoes it, such as 10m. The default is 0s. A risk never waits.
+                verify:
+                  type: string
+                  description: How long watch follows the rollout of a heal, to take it back if pods fail. The default is 5m; 0s is off.
                 noHealWindows:
                   type: array
                   description: Recurring times in which drift is reported but not healed.
@@ -600,7 +607,6 @@ spec:
                       - kind
                       - name
                       - field
-                      - retryAt
                 pauses:
                   type: array
                   items:

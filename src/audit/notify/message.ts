@@ -12,9 +12,13 @@ const MAX_DETAILED = 3;
 const MAX_DETAIL_LINES = 9;
 const MAX_LINE = 200;
 
+const UNTIL: Partial<Record<AuditEvent, string>> = { contested: 'Next attempt', drift: 'Not healed until' };
+
 /** The headline of each event, most important first, since a digest has room only for the first few. */
 const HEADLINES: Record<AuditEvent, string> = {
+  'taken-back': 'Took back a heal of',
   failed: 'Could not heal',
+  held: 'Holding a change to',
   contested: 'Contested drift in',
   healed: 'Healed',
   drift: 'Drift in',
@@ -106,7 +110,7 @@ function entryOf(line: AuditLine, withValues: boolean): Entry {
     `${headlineOf(line, object !== undefined)} ${subject}`,
     ...(user ? [`User: ${user}`] : []),
     ...(reason ? [`Reason: ${reason}`] : []),
-    ...(until ? [`${event === 'contested' ? 'Next attempt' : 'Until'}: ${until}`] : []),
+    ...(until ? [`${UNTIL[event] ?? 'Until'}: ${until}`] : []),
   ];
   const room = withValues ? MAX_DETAIL_LINES : 2;
   const shown = changes.slice(0, withValues ? room / 3 : room);

@@ -12,6 +12,7 @@ import { type Component, Components } from '../../kube/runtime/component.js';
 import type { ClusterHealth } from '../../kube/runtime/connectivity.js';
 import { WorkQueue } from '../../kube/runtime/queue.js';
 import { Watches } from '../../kube/runtime/watches.js';
+import { PodWatch } from '../../pods/index.js';
 import { ReleaseBudget } from '../../release/budget.js';
 import { Declarers } from '../../release/declarers.js';
 import { prefetchRecords } from '../../release/prefetch.js';
@@ -91,7 +92,8 @@ export class ClusterGuard implements Component {
     this.watches.crds.subscribe((group) => group !== undefined && this.#crdsChanged(group));
     const beyondManifest = new BeyondManifest({ ...options, watches: this.watches });
     const autoscalers = new AutoscalerWatch(cluster.client, this.watches, (key) => this.#autoscalerChanged(key));
-    this.#components = new Components([this.watches, this.storage, autoscalers, beyondManifest]);
+    const pods = new PodWatch({ cluster, log, watches: this.watches, onFailure: (key) => this.#podFailed(key) });
+    this.#components = new Components([this.watches, this.storage, autoscalers, pods, beyondManifest]);
     this.kinds = new KindWatches(this.watches, (resource) => {
       // A schema that is loaded now does not delay the first heal.
       void cluster.schemaOf(resource).catch(() => undefined);
@@ -100,6 +102,7 @@ export class ClusterGuard implements Component {
     this.#scope = {
       ...options,
       beyondManifest,
+      pods,
       budget: processBudget(),
       kinds: this.kinds,
       autoscalers: autoscalers.inNamespace,
@@ -203,6 +206,7 @@ export class ClusterGuard implements Component {
     for (const release of this.#releases.values()) release.resync();
     this.watches.relist();
     this.#scope.beyondManifest.retry();
+    this.#scope.pods.retry();
     this.watches.crds.emit(undefined);
   }
 
@@ -323,6 +327,10 @@ export class ClusterGuard implements Component {
       if (affected.length > 0) release.reload();
     }
     this.options.cluster.forget([...apiVersions]);
+  }
+
+  #podFailed(workload: string): void {
+    for (const guard of this.kinds.guardsByKey(workload)) guard.wakeIfFollowed();
   }
 
   #autoscalerChanged(target: string): void {

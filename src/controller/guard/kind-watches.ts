@@ -50,6 +50,11 @@ export class KindWatches {
     });
   }
 
+  /** Returns the guards of the object with this `objectKey`. */
+  guardsByKey(key: string): ObjectGuard[] {
+    return [...this.#kinds.values()].flatMap(({ subscribers }) => subscribers.get(key) ?? []);
+  }
+
   /** Returns the guards of the objects that match. It goes through every object, so it is for rare events. */
   guardsWhere(wanted: (resource: Resource, ref: ObjectRef) => boolean): ObjectGuard[] {
     return [...this.#kinds.values()].flatMap(({ resource, subscribers }) =>

@@ -5,6 +5,7 @@ import { collectGarbageIfDue, roughWeight } from '../../common/memory.js';
 import { isSecret, uidOf } from '../../common/object.js';
 import { formatTime } from '../../common/units.js';
 import { changesPersonsEntry } from '../../drift/authorship.js';
+import { isWorkload } from '../../drift/health/workload.js';
 import { isCustom } from '../../drift/special-kinds.js';
 import { claimOf } from '../../helm/manifest.js';
 import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
@@ -17,9 +18,11 @@ import { hasDrift, type Inspection, mayShowSecret } from '../../release/inspect/
 import type { DeclaredObject } from '../../release/release.js';
 import type { Change } from '../../release/state/journal-format.js';
 import { objectReport } from '../../report/build.js';
-import type { ControllerEventBus, GuardedReleaseId } from '../../report/events.js';
+import type { ControllerEventBus, DriftDetail, GuardedReleaseId } from '../../report/events.js';
 import type { Redactor } from '../../report/masking/redactor.js';
 import type { ObjectReport, ReportedChange } from '../../report/report.js';
+import { holdIfPersonInsists, holdsByField, noteChanges } from '../../write/careful/changes.js';
+import { verificationsOf } from '../../write/careful/verify.js';
 import { correct } from '../../write/correct.js';
 import type { Healing } from '../../write/heal.js';
 import { noteHeldFields } from '../../write/holds.js';
@@ -29,6 +32,9 @@ import type { ReleaseViews } from './release-views.js';
 
 /** A Secret is often rotated by deleting and creating it. Restoring it in between would make the creation fail. */
 const SECRET_REPLACEMENT_MS = 3000;
+
+/** A pod that was made in time can show its failure after the verification's end, as after a long pull of its image. */
+const LATE_FAILURE_MS = 600_000;
 
 /** The budget for objects that wait to be checked. Memory belongs to the process, so all clusters share it. */
 const waitingBudget = new LiveBudget();
@@ -75,24 +81,36 @@ export class ObjectGuard {
 
   /** Applies an event to the state. During a check, it returns the next step that needs a request. */
   send(event: ObjectEvent): Work | undefined {
-    const { context, subject, views, wake } = this.scope;
+    const { context, wake } = this.scope;
     const [state, ...effects] = step(this.#state, event, context.cluster.now());
     const waiting = this.#state.pending?.live;
+    if (event.type === 'watched') this.#noteStatus(event.live);
     this.#state = state;
     if (event.type === 'watched' && waiting && state.pending?.live === event.live)
       this.#keepIfSuperseded(waiting, event.live);
     if (state.pending?.live !== waiting) this.#chargeWaiting(state.pending?.live);
     for (const effect of effects) {
       if (effect.type === 'wake') wake(effect.urgent);
-      else if (effect.type === 'announce')
-        views.announce({ ...effect.detail, subject, object: { ...this.object.ref, uid: this.#uid } });
+      else if (effect.type === 'announce') this.announce(effect.detail);
       else return effect;
     }
     return undefined;
   }
 
+  announce(detail: DriftDetail): void {
+    const { views, subject } = this.scope;
+    views.announce({ ...detail, subject, object: { ...this.object.ref, uid: this.#uid } });
+  }
+
   requestRead(urgent = false): void {
     this.send({ type: 'read-requested', urgent, at: performance.now() });
+  }
+
+  /** Asks for a pass if the rollout of one of this workload's heals is being followed. */
+  wakeIfFollowed(): void {
+    const { context, wake } = this.scope;
+    const now = context.cluster.now();
+    if (verificationsOf(context, this.object.key).some(({ until }) => now < until + LATE_FAILURE_MS)) wake(false);
   }
 
   /** Frees the memory of an object that waits to be checked. The check then reads it again. */
@@ -155,6 +173,14 @@ export class ObjectGuard {
       redactor.learnEarlier(await readEarlierSecrets(context.cluster, revisions, context.release));
   }
 
+  /** A new status starts no check of a workload, but it may show that the rollout of a heal has failed. */
+  #noteStatus(live: JsonObject): void {
+    const { seen, cluster } = this.scope.context;
+    if (!isWorkload(this.object.ref)) return;
+    seen.noteWorkload(this.object.key, live, cluster.now());
+    this.wakeIfFollowed();
+  }
+
   #chargeWaiting(live: JsonObject | undefined): void {
     this.#free?.();
     this.#free = live && waitingBudget.take(this.scope.subject.namespace, roughWeight(live));
@@ -192,7 +218,13 @@ export class ObjectGuard {
   async #perform(work: Work, trigger: Trigger, heals: boolean): Promise<ObjectEvent> {
     const { context } = this.scope;
     const { cluster, release } = context;
-    if (work.type === 'inspect') return { ...(await this.#inspect(trigger)), type: 'inspected', heals };
+    const isContested = (field: string): boolean =>
+      this.#state.fights.contestedUntil(field, cluster.now()) !== undefined;
+    if (work.type === 'inspect') {
+      const result = await this.#inspect(trigger);
+      if (heals && belongs(this.#state, result)) holdIfPersonInsists(context, result.inspection, isContested);
+      return { ...result, type: 'inspected', heals, held: holdsByField(context, result.inspection) };
+    }
     if (work.type === 'verify') {
       const { attempted, checksRelease, healing } = work;
       const after = attempted ? work.after : await confirmDrift(context, work.after);
@@ -200,6 +232,11 @@ export class ObjectGuard {
       if (checksRelease && hasDrift(after) && (await hasMoved(cluster.client, release.head.ref)))
         throw new ReleaseMovedError(release.head.ref);
       noteHeldFields(context, after);
+      await noteChanges(context, after);
+      // The edit that began the fight may have come while the last one was being corrected.
+      if (attempted && holdIfPersonInsists(context, after, isContested)) this.requestRead();
+      // A hold is stored before it is announced, so that it outlasts a crash. The end of the pass reports a failure.
+      if (heals && !context.permit.refusal) await context.held.save().catch(() => undefined);
       await this.readyToShow(after);
       const report = this.#report(after, healing);
       return { type: 'verified', inspection: after, attempted, report, seenAt: this.#timeOf(trigger) };
@@ -208,10 +245,13 @@ export class ObjectGuard {
     const early = work.inspection.state === 'missing' ? this.#replaceableUntil - performance.now() : 0;
     if (early > 0) await sleep(early);
     let seconds = 0;
+    const held = holdsByField(context, work.inspection);
     const outcome = await correct(context, work.inspection, {
       recreate: false,
       probe: work.probe,
-      spare: ({ at }) => this.#state.fights.contestedUntil(describePath(at.path), cluster.now()) !== undefined,
+      byWatch: true,
+      followMs: context.settings.verifyMs,
+      spare: ({ at }) => isContested(describePath(at.path)) && !held.has(describePath(at.path)),
       onWritten: () => {
         seconds = (performance.now() - trigger.at) / 1000;
       },
@@ -220,7 +260,7 @@ export class ObjectGuard {
     if (mayShowSecret(work.inspection) && this.scope.redactor.unknownRevisions.length > 0) await this.scope.stepAside();
     await this.readyToShow(work.inspection);
     const changes = outcome.result === 'healed' ? this.#maskedChanges(outcome.changes, work.inspection) : [];
-    return { type: 'corrected', outcome, changes, seconds };
+    return { type: 'corrected', outcome, changes, seconds, held: holdsByField(context, outcome.after) };
   }
 
   /** Masks the healed changes. The journal has no risks, so they are taken from the inspection before the heal. */
@@ -242,11 +282,17 @@ export class ObjectGuard {
     const { ref } = this.object;
     await this.#lastStateJudged;
     let live: JsonObject | undefined;
-    const inspection = await inspectAndRemember(context, this.object, async () => {
+    const found = await inspectAndRemember(context, this.object, async () => {
       live = trigger.live ?? (await readLive(context, this.object));
+      if (live && isWorkload(ref)) context.seen.noteWorkload(this.object.key, live, context.cluster.now());
       return live;
     });
-    noteHeldFields(context, inspection);
+    noteHeldFields(context, found);
+    // A change is not healed while it is not known whether it is a rescue.
+    const inspection = await noteChanges(context, found).then(
+      (): Inspection => found,
+      (error: unknown): Inspection => ({ state: 'error', object: this.object, error }),
+    );
     const { name, namespace } = claimOf(live);
     const namesRelease =
       live && inspection.state !== 'error' ? name === release.name && namespace === release.namespace : undefined;

@@ -10,7 +10,9 @@ import { writersOf } from '../../drift/managed-fields.js';
 import { contentOf } from '../../drift/overwritten.js';
 import { RETRY_MS } from '../../kube/runtime/queue.js';
 import { hasDrift, type Inspection, inspectedVersionOf, needsWrite } from '../../release/inspect/inspection.js';
-import type { DriftDetail } from '../../report/events.js';
+import type { ContestedField, DriftDetail } from '../../report/events.js';
+import type { Healing } from '../../write/heal.js';
+import type { Outcome } from '../../write/send.js';
 import {
   type CorrectionResult,
   type Effect,
@@ -95,7 +97,7 @@ function checkStarted(before: ObjectState, at: number, now: number): Next {
 }
 
 function inspected(before: ObjectState, event: On<'inspected'>, now: number): Next {
-  const { inspection, heals, seenAt } = event;
+  const { inspection, heals, seenAt, held } = event;
   const claimed = typeof event.belongs === 'boolean' ? event.belongs : before.claimed;
   const state = { ...before, claimed, checked: true, dueAt: undefined, withheld: !belongs(before, event) };
   if (state.withheld) {
@@ -107,12 +109,12 @@ function inspected(before: ObjectState, event: On<'inspected'>, now: number): Ne
   const fields = driftedFields(inspection).map(({ field }) => field);
   const fights = fields.reduce((all, one) => all.drifted(one, now), state.fights);
   const next = { ...state, fights, firstSeen: noteFirstSeen(state.firstSeen, inspection, seenAt) };
-  if (fields.some((one) => fights.contestedUntil(one, now) === undefined))
+  if (fields.some((one) => held?.has(one) || fights.contestedUntil(one, now) === undefined))
     return [next, { type: 'correct', inspection, probe: state.failures > 0 }];
   return corrected(next, { outcome: { result: 'unneeded', after: inspection }, changes: [], seconds: 0 }, now);
 }
 
-function corrected(before: ObjectState, { outcome, changes, seconds }: CorrectionResult, now: number): Next {
+function corrected(before: ObjectState, { outcome, changes, seconds, held }: CorrectionResult, now: number): Next {
   const { result, after } = outcome;
   // `changes` are masked, and a fight is counted by the true name of its field.
   const healed = outcome.result === 'healed' ? outcome.changes : [];
@@ -121,12 +123,16 @@ function corrected(before: ObjectState, { outcome, changes, seconds }: Correctio
   const counted = restored.reduce((all, one) => all.corrected(one, now), before.fights);
   const fights = left.reduce((all, { field }) => all.drifted(field, now), counted);
   const givenUp = left.flatMap((one) => {
-    const until = fights.contestedUntil(one.field, now);
+    const until = held?.has(one.field) ? undefined : fights.contestedUntil(one.field, now);
     return until === undefined ? [] : [{ ...one, until }];
   });
-  const contested = givenUp.map(({ until, ...one }) => ({ ...after.object.ref, ...one, retryAt: formatTime(until) }));
+  const insisted = left.filter(({ field }) => held?.get(field)?.cause === 'insisted');
+  const contested = [...givenUp.map(({ until, ...one }) => ({ ...one, retryAt: formatTime(until) })), ...insisted].map(
+    (one): ContestedField => ({ ...after.object.ref, ...one }),
+  );
   const retries = givenUp.map(({ until }) => until);
   if (outcome.result === 'refused' && outcome.temporary) retries.push(now + RECHECK_MS);
+  if (outcome.result === 'refused' && outcome.until) retries.push(outcome.until);
   const dueAt = retries.length > 0 ? Math.min(...retries) : undefined;
   const details = contested
     .filter((one) => !before.contested.some(({ field, retryAt }) => field === one.field && retryAt === one.retryAt))
@@ -138,11 +144,17 @@ function corrected(before: ObjectState, { outcome, changes, seconds }: Correctio
   // The watch has not delivered the pause or the autoscaler yet.
   if (outcome.result === 'refused' && outcome.stale)
     return [backingOff(finished(state), now), ...details.map(announce)];
-  const healing = 'reason' in outcome ? { result: outcome.result, reason: outcome.reason } : undefined;
+  const healing = healingOf(outcome);
   // Drift that is left, even after a write, may be the work of a Helm that has just begun. A failure is reported at once.
   const checksRelease = result !== 'failed';
   const verify: Effect = { type: 'verify', after, attempted: true, checksRelease, healing };
   return [state, ...details.map(announce), verify];
+}
+
+function healingOf(outcome: Outcome): Healing | undefined {
+  if (!('reason' in outcome)) return undefined;
+  const { result, reason, held, until } = outcome;
+  return { result, reason, ...(held && { held }), ...(until && { until: formatTime(until) }) };
 }
 
 function verified(before: ObjectState, event: On<'verified'>, now: number): Next {
@@ -167,15 +179,16 @@ function announceReport(state: ObjectState): Next {
     remark.cause === 'paused' && type ? [{ ...remark, type }] : [],
   );
   const changes = [...drift, ...paused];
-  const reason = heal && 'reason' in heal ? heal.reason : undefined;
+  const { reason, held, until }: Partial<Extract<Healing, { reason: string }>> = heal && 'reason' in heal ? heal : {};
   const announced =
     changes.length > 0 || reason
       ? JSON.stringify([changes.map(({ field, by, user }) => [field, by, user]), reason])
       : '';
   const repeated = announced === state.announced;
-  const details: DriftDetail[] = !repeated && changes.length > 0 ? [{ kind: 'detected', changes }] : [];
+  const details: DriftDetail[] =
+    !repeated && changes.length > 0 ? [{ kind: 'detected', changes, ...(until && { until }) }] : [];
   if (reason && heal?.result === 'failed') details.push({ kind: 'failed', reason, repeated });
-  else if (reason && !repeated) details.push({ kind: 'refused', reason });
+  else if (reason && !repeated && (held || !until)) details.push({ kind: held ? 'held' : 'refused', reason });
   return [{ ...state, announced }, ...details.map(announce)];
 }
 

@@ -2,6 +2,7 @@ import { describePath } from '../../common/field-path.js';
 import type { JsonObject } from '../../common/json.js';
 import { fingerprintOf } from '../../drift/finding.js';
 import type { Inspection } from '../../release/inspect/inspection.js';
+import type { HeldChange } from '../../release/state/careful-format.js';
 import type { ContestedField, DriftDetail } from '../../report/events.js';
 import type { ObjectReport, Remark, ReportedChange } from '../../report/report.js';
 import type { Healing } from '../../write/heal.js';
@@ -54,7 +55,16 @@ export interface InspectionResult {
 export type ReportedInspection = Omit<InspectionResult, 'belongs'> & { readonly report?: ObjectReport };
 
 /** `changes` are masked. */
-export type CorrectionResult = Readonly<{ outcome: Outcome; changes: readonly ReportedChange[]; seconds: number }>;
+export interface CorrectionResult extends HeldFields {
+  readonly outcome: Outcome;
+  readonly changes: readonly ReportedChange[];
+  readonly seconds: number;
+}
+
+export interface HeldFields {
+  /** The stored holds on the object's changes, by their fields. No timer ends these. */
+  readonly held?: ReadonlyMap<string, Pick<HeldChange, 'cause'>>;
+}
 
 export type ObjectEvent =
   | { readonly type: 'watched'; readonly live: JsonObject; readonly fromEvent: boolean; readonly at: number }
@@ -69,7 +79,7 @@ export type ObjectEvent =
   | { readonly type: 'masked'; readonly report: ObjectReport }
   | (InspectionResult & ReportedInspection & { readonly type: 'previewed'; readonly trigger: Trigger })
   | { readonly type: 'check-started'; readonly at: number }
-  | (InspectionResult & { readonly type: 'inspected'; readonly heals: boolean })
+  | (InspectionResult & HeldFields & { readonly type: 'inspected'; readonly heals: boolean })
   | (CorrectionResult & { readonly type: 'corrected' })
   | (ReportedInspection & { readonly type: 'verified'; readonly attempted: boolean });
 

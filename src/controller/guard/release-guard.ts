@@ -33,6 +33,7 @@ export class ReleaseGuard {
   #historyWarning: string | undefined;
   #pauses = '[]';
   #pausesChangeAt = Number.POSITIVE_INFINITY;
+  #verifierDueAt = Number.POSITIVE_INFINITY;
 
   constructor(
     private readonly scope: ClusterScope,
@@ -55,7 +56,7 @@ export class ReleaseGuard {
   get dueAt(): number | undefined {
     const soonest = this.guards.reduce(
       (time, { state: { dueAt = time } }) => Math.min(time, dueAt),
-      this.#pausesChangeAt,
+      Math.min(this.#pausesChangeAt, this.#verifierDueAt),
     );
     return Number.isFinite(soonest) ? soonest : undefined;
   }
@@ -81,7 +82,7 @@ export class ReleaseGuard {
 
   /** Runs one pass over the release. It throws if the pass should be repeated. */
   async reconcile(stored: StoredRelease, state: StateSummary | undefined): Promise<void> {
-    this.#pausesChangeAt = Number.POSITIVE_INFINITY;
+    this.#pausesChangeAt = this.#verifierDueAt = Number.POSITIVE_INFINITY;
     this.#warnOfIgnoredHistory(stored);
     if (this.loader.evicted) this.#unload();
     if (isHeld(stored.head)) {
@@ -93,7 +94,7 @@ export class ReleaseGuard {
     if (!revision) return this.publisher.publishState(state);
     const { context, observations } = revision;
     context.applyState(state);
-    await observations.restore().catch((error: unknown) => {
+    await this.#restore(revision).catch((error: unknown) => {
       this.publisher.publishUnchecked({ state: 'error', stored, error });
       throw error;
     });
@@ -118,6 +119,13 @@ export class ReleaseGuard {
       .find((one) => one instanceof KeelsonError && !(one instanceof KindNotServedError));
     this.#outdated ||= unresolved !== undefined;
     if (unresolved) throw unresolved;
+  }
+
+  /** Reads what the state has that this process does not know yet. `keelson heal` can add and end holds at any time. */
+  async #restore({ context, observations, guards }: Revision): Promise<void> {
+    await observations.restore();
+    const held = await context.held.refresh(context.state);
+    for (const guard of guards) if (guard.state.checked && held.includes(guard.object.key)) guard.requestRead();
   }
 
   /** Has the objects read again if the policies or the pauses have changed. */
@@ -170,6 +178,7 @@ export class ReleaseGuard {
         await guard.check(heals);
         this.publisher.noteChecked(guard, revision);
       }
+      if (heals) this.#verifierDueAt = await revision.verifier.check();
       if (!guards.every(({ state }) => state.checked)) return true;
       this.publisher.publishFindings(revision, false);
       this.scope.beyondManifest.follow({
@@ -224,6 +233,7 @@ export class ReleaseGuard {
     this.#revision = revision;
     this.publisher.follow(release);
     this.scope.beyondManifest.declare(release);
+    this.scope.pods.follow(release);
     return revision;
   }
 

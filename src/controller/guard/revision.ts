@@ -8,6 +8,7 @@ import type { Subscription } from './kind-watches.js';
 import { ObjectGuard, type ReleaseScope } from './object-guard.js';
 import { initialState } from './object-state.js';
 import type { ClusterScope } from './scope.js';
+import { Verifier } from './verifier.js';
 
 /** Gives the mode of a release. Until a revision is loaded, only the controller's own mode is known. */
 export function modeOf(revision: Revision | undefined, { rules }: ClusterScope): Mode {
@@ -23,6 +24,7 @@ export class Revision {
   readonly context: ReleaseContext;
   readonly observations: StoredObservations;
   readonly guards: readonly ObjectGuard[];
+  readonly verifier: Verifier;
   readonly #subscriptions: Subscription[] = [];
 
   /** It takes over from `previous` whatever still applies. The caller then closes that one. */
@@ -38,6 +40,7 @@ export class Revision {
       policies: scope.policiesFor(release),
       policiesNow: () => (scope.policiesReady() ? scope.policiesFor(release) : undefined),
       autoscalers,
+      pods: scope.pods.podsOf,
       declarers,
       users: previous?.context.users,
     });
@@ -53,6 +56,7 @@ export class Revision {
     this.guards = release.objects.map(
       (object) => new ObjectGuard(object, guardScope, initialState(rules.fights, earlier.get(object.key))),
     );
+    this.verifier = new Verifier(this.context, this.guards);
     for (const guard of this.guards) this.#subscribe(guard);
   }
 

@@ -1,6 +1,7 @@
 import type { Logger } from '../../common/logger.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import type { Watches } from '../../kube/runtime/watches.js';
+import type { PodWatch } from '../../pods/index.js';
 import type { Policy } from '../../policy/policy.js';
 import type { ReleaseBudget } from '../../release/budget.js';
 import type { Cluster } from '../../release/cluster.js';
@@ -42,6 +43,7 @@ export interface ClusterScope extends ClusterGuardOptions {
   readonly kinds: KindWatches;
   readonly beyondManifest: BeyondManifest;
   readonly autoscalers: AutoscalerSource;
+  readonly pods: PodWatch;
   readonly records: RecordSource;
   readonly budget: ReleaseBudget;
   declarers(): Declarers;

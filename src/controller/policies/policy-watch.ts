@@ -2,10 +2,10 @@
 // the Flux and Crossplane owners and the ClusterRoleBindings. Each emits `policies-changed` for the guards.
 
 import { messageOf } from '../../common/errors.js';
-import { type JsonObject, numberAt, objectAt } from '../../common/json.js';
+import { type JsonObject, objectAt } from '../../common/json.js';
 import { digestOf } from '../../common/json-text.js';
 import { matchesGlob } from '../../common/matching.js';
-import { refOf } from '../../common/object.js';
+import { generationOf, refOf } from '../../common/object.js';
 import { LAST_APPLIED } from '../../drift/bookkeeping.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import type { KubeClient } from '../../kube/client.js';
@@ -119,7 +119,7 @@ export class PolicyWatch implements Component {
     const { shard, watches, client, now } = this.options;
     for (const [stored, policy] of this.#inCluster) {
       const { ready, matchedReleases } = this.#assess(policy);
-      const observedGeneration = numberAt(stored.object, 'metadata', 'generation');
+      const observedGeneration = generationOf(stored.object);
       // A controller for one namespace sees too little to say that a valid policy matches nothing.
       const isClusterWide = watches.namespace === undefined;
       const maySetStatus = (shard?.index ?? 0) === 0 && (isClusterWide || policy.invalid || matchedReleases > 0);

@@ -64,7 +64,7 @@ export const driftReportStatusSchema = z.object({
     .describe('All that weakens security, also where a program added it and it is no drift.'),
   truncated: z.boolean().optional().describe('True if entries of a list were left out to bound the size.'),
   contested: z.array(
-    z.object({ ...objectRef, field: z.string(), manager: z.string().optional(), retryAt: z.string() }),
+    z.object({ ...objectRef, field: z.string(), manager: z.string().optional(), retryAt: z.string().optional() }),
   ),
   pauses: z
     .array(

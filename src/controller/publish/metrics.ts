@@ -19,6 +19,7 @@ const RELEASE_LABELS = ['namespace', 'release', 'cluster'] as const;
 const PER_RELEASE: Gauges<ReleaseView> = [
   ['drifted_objects', 'Objects that differ from the release.', (view) => driftedIn(view).length],
   ['contested_fields', 'Fields left alone because another client keeps changing them.', (one) => one.contested.length],
+  ['held_objects', 'Objects with drift that is left to a person.', countHeldObjects],
   ['check_errors', 'Things that could not be checked.', (view) => errorsIn(view).length],
   ['release_held', '1 while the release is pending or uninstalling.', ({ report }) => report.state === 'held'],
   ['release_failed', "1 while the release's last revision is a failed one.", (one) => one.report.status === 'failed'],
@@ -62,6 +63,10 @@ function countPausedObjects({ report }: ReleaseView): number {
   return report.objects.filter(({ exempt }) => exempt.some(({ cause }) => cause === 'paused')).length;
 }
 
+function countHeldObjects({ report }: ReleaseView): number {
+  return sum(report.objects, ({ heal }) => heal?.result === 'refused' && heal.held === true);
+}
+
 function labelsOf({ namespace, name, remote }: GuardedReleaseId): Record<string, string> {
   return { namespace, release: name, ...(remote && { cluster: remote.cluster }) };
 }
@@ -73,6 +78,11 @@ export class Metrics {
   readonly #failures = this.#counter(
     'keelson_correction_failures_total',
     'Attempts to restore an object that failed.',
+    RELEASE_LABELS,
+  );
+  readonly #takeBacks = this.#counter(
+    'keelson_corrections_taken_back_total',
+    'Heals that were taken back, since their pods failed.',
     RELEASE_LABELS,
   );
   readonly #requests = this.#counter('keelson_api_requests_total', 'Requests to API servers.', ['method', 'code']);
@@ -105,8 +115,10 @@ export class Metrics {
 
   readonly receive = (event: ControllerEvent): void => {
     if (event.kind === 'failed') this.#failures.inc(labelsOf(event.subject));
+    if (event.kind === 'taken-back') this.#takeBacks.inc(labelsOf(event.subject));
     if (event.kind === 'release-gone')
-      for (const counter of [this.#corrections, this.#failures]) counter.remove(labelsOf(event.subject));
+      for (const counter of [this.#corrections, this.#failures, this.#takeBacks])
+        counter.remove(labelsOf(event.subject));
     if (event.kind !== 'corrected') return;
     this.#corrections.inc(labelsOf(event.subject));
     this.#healTime.observe(event.seconds);

@@ -106,11 +106,17 @@ export function describeDrift(event: DriftEvent): Notice {
   const warning = (reason: string, message: string): Notice => ({ object, type: 'Warning', reason, message });
   switch (event.kind) {
     case 'detected':
-      return warning('DriftDetected', `${what} has drifted: ${describeChanges(event.changes)}.`);
+      return warning(
+        'DriftDetected',
+        `${what} has drifted: ${describeChanges(event.changes)}.${event.until ? ` It is healed at ${event.until}.` : ''}`,
+      );
     case 'corrected':
       return { ...warning('DriftCorrected', `Restored ${what}: ${describeChanges(event.changes)}.`), type: 'Normal' };
     case 'failed':
       return warning('CorrectionFailed', `${what} could not be restored, and will be tried again. ${event.reason}`);
+    case 'taken-back':
+      return warning('CorrectionTakenBack', `The heal of ${what} was taken back, since ${event.reason}.`);
+    case 'held':
     case 'refused':
       return warning('CorrectionRefused', `${what} is not restored. ${event.reason}`);
     case 'denied':
@@ -118,6 +124,7 @@ export function describeDrift(event: DriftEvent): Notice {
     case 'contested': {
       const { field, manager = 'an unknown client', retryAt } = event.contested;
       const action = field ? `changing ${field} of ${what}` : `deleting ${what}`;
+      if (!retryAt) return warning('FieldContested', `${manager} keeps ${action}, so it is held for a person.`);
       return warning(
         'FieldContested',
         `${manager} keeps ${action}, so it is left alone until ${retryAt}. Stop that client, or add an ignore rule.`,

@@ -179,7 +179,8 @@ function readyCondition(view: ReleaseView): ConditionState {
   const errors = errorsIn(view);
   if (errors.length > 0) return [false, 'CheckFailed', errors.join(' ')];
   for (const { heal, ...object } of objects)
-    if (heal && 'reason' in heal) return [false, 'NotHealed', `${describeRef(object)}: ${heal.reason}`];
+    if (heal && 'reason' in heal && (heal.held || !heal.until))
+      return [false, 'NotHealed', `${describeRef(object)}: ${heal.reason}`];
   if (state === 'held') return [false, 'Held', message];
   if (state === 'skipped') return [false, 'Skipped', message];
   if (view.notHealing) return [false, view.notHealing.reason, view.notHealing.message];

@@ -1,5 +1,5 @@
-import { dig, type JsonObject, numberAt, objectAt, stringAt } from '../../common/json.js';
-import { annotationOf, isTerminating } from '../../common/object.js';
+import { dig, type JsonObject, objectAt, stringAt } from '../../common/json.js';
+import { annotationOf, generationOf, isTerminating } from '../../common/object.js';
 import { condition, conditionsOf, type NewCondition, truncate, withTransitionTimes } from '../../kube/conditions.js';
 import { configDigest, type Desired } from '../lifecycle/desired.js';
 import {
@@ -38,7 +38,7 @@ interface WorkRecord {
 /** Returns the new status of a Release. */
 export function statusOf(object: JsonObject, update: StatusUpdate, now: number): JsonObject {
   const { phase, head } = update;
-  const observedGeneration = numberAt(object, 'metadata', 'generation');
+  const observedGeneration = generationOf(object);
   const previous = conditionsOf(object);
   const current = (each: NewCondition): NewCondition => ({
     ...each,

@@ -1,6 +1,6 @@
 import { messageOf } from '../../common/errors.js';
 import { dig, type JsonObject, numberAt } from '../../common/json.js';
-import { groupOf, refOf } from '../../common/object.js';
+import { generationOf, groupOf, refOf } from '../../common/object.js';
 import type { Health, HealthCheck } from '../../helm/health-check-wait.js';
 import { isConditionTrue } from '../../kube/conditions.js';
 import { type Problem, thrownBy } from '../../policy/validate.js';
@@ -93,7 +93,7 @@ export function healthCheckOf(entries: Entries = []): HealthCheck | undefined {
 function checkOf(entry: Entries[number]): (object: JsonObject) => Health {
   const tests = STATES.flatMap((state) => (entry[state] ? [{ state, holds: objectExpression(entry[state]) }] : []));
   return (object) => {
-    const generation = numberAt(object, 'metadata', 'generation');
+    const generation = generationOf(object);
     const observed = numberAt(object, 'status', 'observedGeneration');
     if (generation !== undefined && observed !== undefined && observed !== generation)
       return { state: 'inProgress', why: `Its controller has not yet seen generation ${generation}.` };

@@ -1,5 +1,5 @@
 import { dig, type JsonObject, numberAt, stringAt } from '../../common/json.js';
-import { annotationOf } from '../../common/object.js';
+import { annotationOf, generationOf } from '../../common/object.js';
 import { formatTime } from '../../common/units.js';
 import { condition, conditionsOf, type NewCondition, withTransitionTimes } from '../../kube/conditions.js';
 import { Blocked, type Inputs } from '../lifecycle/managed-api.js';
@@ -43,7 +43,7 @@ export async function writeStatus(source: JsonObject, state: SourceState, inputs
  */
 function sourceStatus(source: JsonObject, state: SourceState, now: number): JsonObject | undefined {
   const { failure, success = READABLE, fetched } = state;
-  const observedGeneration = numberAt(source, 'metadata', 'generation');
+  const observedGeneration = generationOf(source);
   const lastHandledReconcileAt = tokenOf(source, 'requestedAt');
   const { reason, message } = failure ?? success;
   const next = condition('Ready', !failure, reason, message);
@@ -93,7 +93,7 @@ export function artifactOf(source: JsonObject): Omit<ArtifactSource, 'kind'> | u
   const ready = conditionsOf(source).find(({ type }) => type === 'Ready');
   if (ready?.status === 'False') throw notReady(`is not ready: ${ready.message ?? ready.reason}`);
   const observed = numberAt(source, 'status', 'observedGeneration');
-  if (observed !== undefined && observed < (numberAt(source, 'metadata', 'generation') ?? 0))
+  if (observed !== undefined && observed < (generationOf(source) ?? 0))
     throw notReady('has changed since source-controller published it. If that is gone, remove status.artifact.');
   return { url, digest, revision };
 }

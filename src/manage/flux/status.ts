@@ -1,5 +1,5 @@
 import { dig, entriesOf, isObject, type JsonObject, listAt, numberAt, objectAt, stringAt } from '../../common/json.js';
-import { groupOf, type ObjectRef, versionOf } from '../../common/object.js';
+import { generationOf, groupOf, type ObjectRef, versionOf } from '../../common/object.js';
 import { formatTime } from '../../common/units.js';
 import { wasDeployed } from '../../helm/revision-ref.js';
 import { condition, conditionsOf, type NewCondition, withTransitionTimes } from '../../kube/conditions.js';
@@ -29,7 +29,7 @@ export function statusOf(object: JsonObject, update: StatusUpdate, now: number):
   const status = objectAt(object, 'status');
   const { phase, desired, progress, target, attempt } = update;
   if (phase.kind === 'suspended') return status;
-  const generation = numberAt(object, 'metadata', 'generation');
+  const generation = generationOf(object);
   const previous = conditionsOf(object);
   const current = conditionsFor(update, previous).map((one) => ({ ...one, observedGeneration: generation }));
   const conditions = withTransitionTimes(current, previous, now);
@@ -61,7 +61,7 @@ export function progressOf(object: JsonObject, desired: Desired): Progress {
   const status = objectAt(object, 'status');
   const same =
     status.lastAttemptedConfigDigest === configDigest(desired) &&
-    status.lastAttemptedGeneration === numberAt(object, 'metadata', 'generation') &&
+    status.lastAttemptedGeneration === generationOf(object) &&
     !isRequested(object, 'resetAt');
   const action = status.lastAttemptedReleaseAction;
   return {

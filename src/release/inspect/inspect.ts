@@ -4,7 +4,7 @@
 
 import { KeelsonError } from '../../common/errors.js';
 import type { JsonObject } from '../../common/json.js';
-import { createdAtOf, isTerminating, refOf, resourceVersionOf } from '../../common/object.js';
+import { createdAtOf, generationOf, isTerminating, refOf, resourceVersionOf } from '../../common/object.js';
 import { Authorship } from '../../drift/authorship.js';
 import { type Autoscaler, isReplicaCount } from '../../drift/autoscaling.js';
 import { compare, type Difference } from '../../drift/compare.js';
@@ -124,7 +124,12 @@ async function compareWith(
   const authorship = new Authorship(live, await installerOf(release, live, context.installer), settings.manualManagers);
   const tracked = authorship.writers.some((writer) => writer.subresource !== 'status');
   const onlyInstaller = tracked && authorship.otherWriters.length === 0;
-  const untouched: Inspection = { state: 'untouched', object, resourceVersion: resourceVersionOf(live) };
+  const untouched: Inspection = {
+    state: 'untouched',
+    object,
+    resourceVersion: resourceVersionOf(live),
+    generation: generationOf(live),
+  };
   const found = (inspection: Inspection, findings: readonly Finding[]): Result => {
     return { inspection, declaration, findings, usedRules: exemptions.usedRules, knownDrift: KnownDrift.of(findings) };
   };

@@ -35,12 +35,16 @@ export interface Absent {
   readonly user?: string;
 }
 
+interface Untouched {
+  readonly state: 'untouched';
+  readonly object: DeclaredObject;
+  readonly resourceVersion: string;
+  readonly generation?: number;
+}
+
 /** The result of comparing one declared object with the cluster. */
 export type Inspection =
-  | { readonly state: 'untouched'; readonly object: DeclaredObject; readonly resourceVersion: string }
-  | { readonly state: 'error'; readonly object: DeclaredObject; readonly error: unknown }
-  | Absent
-  | Compared;
+  Untouched | { readonly state: 'error'; readonly object: DeclaredObject; readonly error: unknown } | Absent | Compared;
 
 /** Checks whether the object has drifted, or is missing and should not be. */
 export function hasDrift(inspection: Inspection): boolean {

@@ -3,6 +3,7 @@ import type { JsonObject } from '../../common/json.js';
 import { EarlierAuthors } from '../../drift/authorship.js';
 import { type ControllerValues, controllerValuesIn } from '../../drift/controller-settings.js';
 import { type Finding, fingerprintOf, type RememberedCauses, toRemember } from '../../drift/finding.js';
+import { nextSeen, type SeenWorkload } from '../../drift/health/workload.js';
 import type { KnownDrift } from '../../drift/known-drift.js';
 import { claimOf } from '../../helm/manifest.js';
 import type { IgnoreRule } from '../../policy/rules.js';
@@ -21,6 +22,12 @@ export interface Observation {
   readonly findings?: readonly Finding[];
   readonly knownDrift: KnownDrift;
   readonly usedRules: readonly IgnoreRule[];
+}
+
+/** A change that `watch` has judged, and the time since which its field has differed. */
+export interface SeenChange {
+  readonly fingerprint: string;
+  readonly since: number;
 }
 
 type ReadOnly<T> =
@@ -58,6 +65,10 @@ export class Observations {
   readonly formerClaims = new Map<string, string>();
   /** The same, but only as this process last saw it on the object. A tenant can forge a stored claim. */
   readonly liveClaims = new Map<string, string>();
+  /** For each object that `watch` has inspected, the changes that it had then, by field. */
+  readonly changes = new Map<string, ReadonlyMap<string, SeenChange>>();
+  /** The status of each workload, as `watch` last saw it. */
+  readonly workloads = new Map<string, SeenWorkload>();
   #byWatch: Promise<ReadonlyMap<string, KnownDrift>> | undefined;
 
   /** Keeps what the comparisons of one inspection saw. Where they disagree, the last one counts. */
@@ -99,6 +110,14 @@ export class Observations {
     else this.heldFields.set(key, fields);
   }
 
+  noteChanges(key: string, changes: ReadonlyMap<string, SeenChange>): void {
+    this.changes.set(key, changes);
+  }
+
+  noteWorkload(key: string, live: JsonObject, now: number): void {
+    this.workloads.set(key, nextSeen(this.workloads.get(key), live, now));
+  }
+
   noteMissingSinceHook(key: string, fingerprints: ReadonlySet<string>): void {
     this.missingSinceHook.set(key, fingerprints);
   }
@@ -120,7 +139,9 @@ export class Observations {
   takeOver(earlier: ReadonlyObservations, sameRevision: boolean): void {
     copy(earlier.remembered, this.remembered);
     copy(earlier.knownDrift, this.knownDrift);
+    copy(earlier.workloads, this.workloads);
     if (!sameRevision) return;
+    copy(earlier.changes, this.changes);
     copy(earlier.controllerValues, this.controllerValues);
     for (const [key, fields] of earlier.heldFields) this.heldFields.set(key, new Map(fields));
     copy(earlier.missingSinceHook, this.missingSinceHook);

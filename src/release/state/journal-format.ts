@@ -115,7 +115,7 @@ export const commandSchema = onFirstUse(() =>
   z.object({
     /** Counts the release's pauses, resumes, undos and heals by command. */
     serial: z.number(),
-    event: z.enum(['paused', 'resumed', 'undone']),
+    event: z.enum(['paused', 'resumed', 'undone', 'taken-back']),
     at: z.string(),
     /** Who ran it, according to the API server. */
     user: z.string().optional(),
@@ -123,7 +123,7 @@ export const commandSchema = onFirstUse(() =>
     object: refSchema().optional(),
     until: z.string().optional(),
     reason: z.string().optional(),
-    /** The heal that was undone. */
+    /** The heal that was undone or taken back. */
     id: z.number().optional(),
   }),
 );
@@ -158,7 +158,8 @@ export function replayCommands(
     const { event, object, at, until } = command;
     expire(at);
     events.push(command);
-    if (event !== 'undone') inForce = inForce.filter((pause) => !sameScope(pause.object, object));
+    if (event === 'paused' || event === 'resumed')
+      inForce = inForce.filter((pause) => !sameScope(pause.object, object));
     if (event !== 'paused' || until === undefined) return;
     inForce.push({ object, at, until });
     known.push({ object, at, until });

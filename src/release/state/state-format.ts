@@ -3,17 +3,19 @@ import * as z from 'zod';
 import { onFirstUse } from '../../common/collections.js';
 import { TooLargeError } from '../../common/errors.js';
 import { entriesOf, type JsonObject, objectAt, stringAt } from '../../common/json.js';
-import { tryParseJson } from '../../common/json-text.js';
+import { digestOf, tryParseJson } from '../../common/json-text.js';
 import { annotationOf, labelOf, refOf, resourceVersionOf } from '../../common/object.js';
 import type { RememberedCauses } from '../../drift/finding.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import { DEFAULT_HOLDS, IMPACTS } from '../../policy/policy.js';
+import { heldSchema, type StoredHeld, type Verification, verificationSchema } from './careful-format.js';
 import { type Command, commandSchema, entrySchema, type JournalEntry, listOf } from './journal-format.js';
 import { ENTRY_PREFIX, type PackedEntry, pack, packedBytes, packedIn, unpack, unreadable } from './packing.js';
 import { type Pause, pauseSchema } from './pauses.js';
 
 const STATE_FORMAT = '1';
 const OTHER_FORMAT = `is not in format ${STATE_FORMAT}. Use the newer Keelson that wrote it, or delete it`;
+const NO_ROOM_FOR_HOLDS = 'has no room for so many held changes. Heal them, or keep them as values';
 export const ENTRIES_PER_SECRET = 100;
 /** A Secret holds 1 MiB. Older entries move to the archive beyond the smaller figure; one entry may take the larger. */
 export const JOURNAL_BYTES = { usual: 256 << 10, most: 900 << 10 } as const;
@@ -34,6 +36,11 @@ const HOLDS = 'holds';
 /** How many changes the key `authors` lists, so that it is read only where there are any. */
 const AUTHOR_COUNT = 'keelson.dev/authors';
 const AUTHORS = 'authors';
+/** The revision and the digest of the key `held`, so that a metadata-only watch knows when to read it. */
+const HELD_VERSION = 'keelson.dev/held';
+const HELD = 'held';
+/** An annotation, so that following a rollout costs no request. */
+const VERIFICATIONS = 'keelson.dev/verifying';
 export const MOST_COMMANDS = { count: 500, bytes: 48 << 10 } as const;
 
 const rememberedSchema = onFirstUse(() => z.record(z.string(), z.record(z.string(), z.enum(['hook', 'adoption']))));
@@ -85,6 +92,8 @@ export interface StateSummary extends ReleaseId {
   readonly serial?: number;
   readonly holdsRevision?: number;
   readonly hasAuthors?: boolean;
+  readonly heldVersion?: string;
+  readonly verifications?: readonly Verification[];
 }
 
 /** Returns the name of the Secret that holds a release's state. */
@@ -102,10 +111,12 @@ export function summaryOf(secret: JsonObject): StateSummary | undefined {
     namespace: ref.namespace ?? '',
     resourceVersion: resourceVersionOf(secret),
     firstDeployedAt: Number(annotationOf(secret, FIRST_DEPLOYED)),
-    pauses: parsePauses(annotationOf(secret, PAUSES)) ?? [],
+    pauses: parseList(annotationOf(secret, PAUSES), pauseSchema) ?? [],
     serial: Number(annotationOf(secret, SERIAL)) || undefined,
     holdsRevision: Number(annotationOf(secret, HOLDS_REVISION)) || undefined,
     hasAuthors: annotationOf(secret, AUTHOR_COUNT) !== undefined,
+    heldVersion: annotationOf(secret, HELD_VERSION),
+    verifications: parseList(annotationOf(secret, VERIFICATIONS), verificationSchema),
   };
 }
 
@@ -191,7 +202,7 @@ export class State {
   }
 
   get pauses(): Pause[] {
-    const pauses = parsePauses(stringAt(this.#annotations, PAUSES));
+    const pauses = parseList(stringAt(this.#annotations, PAUSES), pauseSchema);
     if (!pauses) throw unreadable(this.#secret, `has a damaged annotation ${PAUSES}. Remove it, and pause again`);
     return pauses;
   }
@@ -240,8 +251,34 @@ export class State {
 
   set holds(holds: StoredHolds | undefined) {
     this.#annotations[HOLDS_REVISION] = holds && String(holds.revision);
-    if (holds) this.#pack(HOLDS, holds, 'has no room for so many held changes. Heal them, or keep them as values');
+    if (holds) this.#pack(HOLDS, holds, NO_ROOM_FOR_HOLDS);
     else this.#data.delete(HOLDS);
+  }
+
+  get heldVersion(): string | undefined {
+    return stringAt(this.#annotations, HELD_VERSION);
+  }
+
+  get held(): StoredHeld | undefined {
+    return this.#unpacked(HELD, heldSchema);
+  }
+
+  set held(held: StoredHeld | undefined) {
+    this.#annotations[HELD_VERSION] = held && `${held.revision}:${digestOf(held).slice(0, 16)}`;
+    if (held) this.#pack(HELD, held, NO_ROOM_FOR_HOLDS);
+    else this.#data.delete(HELD);
+  }
+
+  get verifications(): Verification[] {
+    return parseList(stringAt(this.#annotations, VERIFICATIONS), verificationSchema) ?? [];
+  }
+
+  set verifications(all: Verification[]) {
+    this.#annotations[VERIFICATIONS] = all.length > 0 ? JSON.stringify(all) : undefined;
+  }
+
+  endVerification(id: number): void {
+    this.verifications = this.verifications.filter((one) => one.id !== id);
   }
 
   get authors(): StoredAuthors {
@@ -298,6 +335,7 @@ export function entriesIn(secret: JsonObject): PackedEntry[] {
   return packedIn(entriesOf(secret.data), `${namespace}/${name}`);
 }
 
-function parsePauses(text: string | undefined): Pause[] | undefined {
-  return text === undefined ? [] : listOf(pauseSchema()).safeParse(tryParseJson(text)).data;
+/** Parses the list in an annotation. It returns undefined if that is damaged. */
+function parseList<T>(text: string | undefined, item: () => z.ZodType<T>): T[] | undefined {
+  return text === undefined ? [] : z.array(item()).safeParse(tryParseJson(text)).data;
 }

@@ -27,6 +27,7 @@ export class StoredObservations {
   /** Continues from before the release was loaded again. Holds end with their revision. */
   takeOver(earlier: StoredObservations, sameRevision: boolean): void {
     this.context.seen.takeOver(earlier.context.seen, sameRevision);
+    if (sameRevision) this.context.held.takeOver(earlier.context.held);
     for (const [key, digest] of earlier.#digests) if (sameRevision || key !== 'holds') this.#digests.set(key, digest);
   }
 
@@ -51,7 +52,8 @@ export class StoredObservations {
 
   /** Saves the holds if they have changed, or if the state has lost them. */
   async saveHolds(): Promise<void> {
-    const { state, store } = this.context;
+    const { state, store, held } = this.context;
+    await held.save();
     const holds = holdsOf(this.context);
     if (holds && state?.holdsRevision !== holds.revision) this.#digests.set('holds', 'lost');
     await this.#ifChanged('holds', holds, () =>

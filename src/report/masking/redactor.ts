@@ -224,7 +224,10 @@ export class Redactor {
 
   /** Masks the reason why a heal failed or was refused. */
   healing(heal: Healing | undefined): Healing | undefined {
-    return heal && 'reason' in heal ? { ...heal, reason: this.message(heal.reason) } : heal;
+    if (!heal || heal.result === 'planned') return heal;
+    const { rollout } = heal;
+    const masked = rollout?.reason ? { ...heal, rollout: { ...rollout, reason: this.message(rollout.reason) } } : heal;
+    return 'reason' in masked ? { ...masked, reason: this.message(masked.reason) } : masked;
   }
 
   /** Masks a change for a report. `path` is worked out from the change if it is not given. */

@@ -68,7 +68,7 @@ function holdsOf({ report, contested = [] }: PageRelease): { state: PageState; t
       state: 'contested',
       text: html`<b>${one.manager ?? 'An unknown client'}</b> keeps${' '}
         ${one.field ? html`changing <code>${one.field}</code> of` : 'deleting'} ${shortRef(one, namespace)}.${' '}
-        It is left alone until ${time(one.retryAt)}.`,
+        ${one.retryAt ? html`It is left alone until ${time(one.retryAt)}.` : 'It is held for a person.'}`,
     })),
     ...pauses.map(({ object, until, reason, user, source }): { state: PageState; text: Content } => ({
       state: 'paused',

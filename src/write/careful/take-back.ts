@@ -1,0 +1,138 @@
+import { retry } from '../../common/async.js';
+import { expectedFailure } from '../../common/errors.js';
+import { equal, type JsonObject } from '../../common/json.js';
+import { generationOf, isTerminating, refOf } from '../../common/object.js';
+import { compare } from '../../drift/compare.js';
+import { type Finding, fingerprintOf } from '../../drift/finding.js';
+import type { PodHealth } from '../../drift/health/pod.js';
+import { statusOf } from '../../drift/health/workload.js';
+import { withoutManagedFields, writersOf } from '../../drift/managed-fields.js';
+import { UNDO_MANAGER } from '../../drift/managers.js';
+import { changedSince, contentOf, type Overwritten, putBack } from '../../drift/overwritten.js';
+import { riskOf } from '../../drift/risk/risk.js';
+import { buildTarget } from '../../drift/target.js';
+import { hasStatus } from '../../kube/api-error.js';
+import { PODS } from '../../kube/resource.js';
+import type { ReleaseContext } from '../../release/context.js';
+import { Exemptions } from '../../release/inspect/exemptions.js';
+import { readLive } from '../../release/inspect/inspect.js';
+import { type DeclaredObject, servedResource } from '../../release/release.js';
+import { journalledWrite } from '../journalled-write.js';
+import { preflight } from '../preflight.js';
+import type { RolloutFailure } from './verify.js';
+
+const MAX_ATTEMPTS = 6;
+const OBSERVED_WAIT = { attempts: 40, waitMs: 250 } as const;
+
+/**
+ * `reason` is the evidence for a heal that has been taken back, and otherwise says why it has not. A `refused` one may
+ * work later, as after a pause. For an `outdated` one there is nothing left to take back.
+ */
+export type TakeBack = { readonly result: 'taken-back' | 'refused' | 'outdated'; readonly reason: string };
+
+const outdated = (reason: string): TakeBack => ({ result: 'outdated', reason });
+
+/**
+ * Puts back what a heal overwrote, apart from risks, and holds it. The holds are stored first, so that `watch` never sees
+ * the change without them. `user` is the person whose command this is.
+ */
+export async function takeBack(
+  context: ReleaseContext,
+  object: DeclaredObject,
+  id: number,
+  failure: RolloutFailure,
+  user?: string,
+): Promise<TakeBack> {
+  const { store, held } = context;
+  const entry = await store.entry(id);
+  if (!entry || entry.undoneAt) return outdated(`Heal ${id} has been undone, or is no longer in the journal.`);
+  const resource = servedResource(object);
+  const reason = `its heal was taken back (${failure.reason})`;
+  const attempt = async (): Promise<TakeBack> => {
+    const live = await readLive(context, object);
+    if (!live || isTerminating(live)) return outdated('It has been deleted since the heal.');
+    const changed = changedSince(live, entry.overwritten);
+    if (changed.some(isInTemplate)) return outdated('Its pod template has changed again since the heal.');
+    const intact = entry.overwritten.filter((one) => !changed.includes(one));
+    const target = withoutManagedFields(await withoutNewRisks(context, object, live, putBack(live, intact)));
+    if (equal(contentOf(target), contentOf(live))) return outdated('All that the heal overwrote is a risk.');
+    const approval = await preflight(context, { ref: object.ref, resource });
+    if ('refusal' in approval) return { result: 'refused', reason: approval.refusal };
+    const send = (dryRun: boolean): Promise<JsonObject> =>
+      approval.writer.replace(resource, target, { fieldManager: UNDO_MANAGER, dryRun });
+    // A write that the server would refuse must not leave holds behind.
+    await send(true);
+    const generation = generationOf(live);
+    held.add(
+      entry.changes.map(({ field }) => ({ object: object.key, field, cause: 'taken-back', reason, generation })),
+    );
+    await held.save();
+    return journalledWrite(context, approval, {
+      intent: { action: 'undo', id, entry, user, takenBackFor: failure.reason },
+      send: () => send(false),
+      readBack: async () => {
+        const now = await readLive(context, object);
+        const isWritten =
+          now && generationOf(now) !== generation && writersOf(now).some(({ manager }) => manager === UNDO_MANAGER);
+        return isWritten ? now : undefined;
+      },
+      followUp: async () => ({ result: 'taken-back', reason: failure.reason }),
+    });
+  };
+  const outcome = await retry({ attempts: MAX_ATTEMPTS, on: (error) => hasStatus(error, 409) }, attempt);
+  if (outcome.result !== 'taken-back' || object.ref.kind !== 'StatefulSet' || !failure.pod) return outcome;
+  const problem = await replaceBrokenPods(context, object, failure.pod).catch(
+    (error) => expectedFailure(error).message,
+  );
+  return problem
+    ? { ...outcome, reason: `${outcome.reason}; delete that pod, which Keelson could not: ${problem}` }
+    : outcome;
+}
+
+function isInTemplate({ path }: Overwritten): boolean {
+  return path[0] === 'spec' && path[1] === 'template';
+}
+
+/** Returns `target` with the declared values in place of the risks that it has and `live` has not. */
+async function withoutNewRisks(
+  context: ReleaseContext,
+  { ref, declarations: [{ body }] }: DeclaredObject,
+  live: JsonObject,
+  target: JsonObject,
+): Promise<JsonObject> {
+  const schema = await context.cluster.schemaOf(refOf(body));
+  const { reachesBelow } = new Exemptions(context, ref, body, live);
+  const present = new Set(compare(body, live, schema, reachesBelow).map(fingerprintOf));
+  const risks = compare(body, target, schema, reachesBelow)
+    .filter((one) => !present.has(fingerprintOf(one)) && riskOf(one, body, target))
+    .map((one): Finding => ({ ...one, verdict: { kind: 'drift' } }));
+  return risks.length > 0 ? buildTarget(target, risks, risks) : target;
+}
+
+/**
+ * Deletes the unready pods that have the template of the heal, since a StatefulSet waits for them for ever. It returns
+ * the reason if it may not.
+ */
+async function replaceBrokenPods(
+  context: ReleaseContext,
+  object: DeclaredObject,
+  { template }: PodHealth,
+): Promise<string | undefined> {
+  // Until the controller has seen the take-back, it would make the same pod again.
+  const hasMovedOn = async (): Promise<boolean> => {
+    const live = await readLive(context, object);
+    return live !== undefined && statusOf(live).observed && statusOf(live).template !== template;
+  };
+  if (!(await retry({ ...OBSERVED_WAIT, until: Boolean }, hasMovedOn))) return 'its controller has not moved on.';
+  const { pods = [] } = (await context.podsOf(object)) ?? {};
+  for (const { name, uid } of pods.filter((pod) => pod.template === template && !pod.ready)) {
+    const ref = { apiVersion: PODS.apiVersion, kind: PODS.kind, namespace: object.ref.namespace, name };
+    const approval = await preflight(context, { ref, resource: PODS });
+    if ('refusal' in approval) return approval.refusal;
+    await approval.writer.delete(PODS, ref, { uid }).catch((error: unknown) => {
+      // Another pod has the name by now.
+      if (!hasStatus(error, 409)) throw error;
+    });
+  }
+  return undefined;
+}
