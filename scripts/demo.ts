@@ -9,9 +9,10 @@ import pc from 'picocolors';
 import { KEELSON_BIN, type TestCluster } from '../test/support/cluster.js';
 import { startControlPlane } from '../test/support/control-plane.js';
 import { freePort } from '../test/support/free-port.js';
+import { Kubelet } from '../test/support/kubelet.js';
 import { onExit } from '../test/support/on-exit.js';
 import { until } from '../test/support/until.js';
-import { STAY_STEPS, type Step, stepsFor } from './demo/steps.js';
+import { BAD_IMAGE, STAY_STEPS, type Step, stepsFor } from './demo/steps.js';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 // Colour is part of what the demo shows, so it stays on in a pipe too.
@@ -83,6 +84,15 @@ try {
   const { values } = parseArgs({ options: { stay: { type: 'boolean' } } });
   console.log(dim('Starting a throwaway Kubernetes control plane on 127.0.0.1...'));
   const { cluster, stop } = await startControlPlane();
+  console.log(
+    dim(`No container runs. A stand-in kubelet reports each pod as ready, or with ${BAD_IMAGE} as crashing.`),
+  );
+  const kubelets = ['shop', 'staging'].map(
+    (namespace) =>
+      new Kubelet(cluster, namespace, ({ spec }) =>
+        spec.containers[0]?.image === BAD_IMAGE ? 'CrashLoopBackOff' : undefined,
+      ),
+  );
   const running = new Set<() => void>();
   try {
     const env = environment(cluster);
@@ -92,6 +102,7 @@ try {
     if (values.stay) await stay(listen, env);
   } finally {
     for (const end of running) end();
+    await Promise.all(kubelets.map((kubelet) => kubelet.stop()));
     await stop();
     console.log(dim('\nThe control plane is stopped and its files are removed.'));
   }

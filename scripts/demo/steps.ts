@@ -8,6 +8,11 @@ export interface Step {
   readyAt?: string;
 }
 
+/** The stand-in kubelet reports a pod with this image as crashing. */
+export const BAD_IMAGE = 'nginx:1.28-broken';
+
+const IMAGE = `-o jsonpath='{.spec.template.spec.containers[0].image}{"\\n"}'`;
+
 /** `listen` and `webhook` are free loopback addresses for the controller. */
 export const stepsFor = (listen: string, webhook: string): readonly Step[] => [
   {
@@ -65,6 +70,30 @@ export const stepsFor = (listen: string, webhook: string): readonly Step[] => [
   },
   { title: 'It is back already', command: "kubectl wait hpa shop -n shop --for=jsonpath='{.spec.maxReplicas}'=6" },
   { title: 'The record names the person', command: 'keelson history shop -n shop --since 1h' },
+  {
+    title: 'An upgrade ships an image that crashes',
+    command: `helm upgrade shop examples/charts/shop -n shop --no-hooks --reuse-values --set image=${BAD_IMAGE}`,
+  },
+  { title: 'Its first pod fails', command: 'sleep 3; kubectl get pods -n shop' },
+  {
+    title: 'The person on call rolls it back. The release was failing, so that is a rescue',
+    command: 'kubectl rollout undo deployment shop -n shop',
+  },
+  { title: 'Keelson holds it, and the shop recovers', command: 'kubectl rollout status deployment shop -n shop' },
+  {
+    title: 'Someone heals it all the same. The new pod crashes, so the heal is taken back',
+    command: 'keelson heal shop -n shop --yes --wait',
+    exitCode: 1,
+  },
+  {
+    title: 'The image that works is still there',
+    command: `kubectl rollout status deployment shop -n shop && kubectl get deployment shop -n shop ${IMAGE}`,
+  },
+  {
+    title: 'An upgrade adopts the rescue',
+    command:
+      'keelson keep shop -n shop --as values | helm upgrade shop examples/charts/shop -n shop --no-hooks --reuse-values -f -',
+  },
 ];
 
 /** With `--stay`, these follow, so that the page has something to show. */
