@@ -73,7 +73,10 @@ export interface ResumeOptions extends ReleaseOptions {
 }
 
 export interface PauseOptions extends ResumeOptions {
-  readonly forMs: number;
+  /** Give either this or `untilAdopted`. */
+  readonly forMs?: number;
+  /** Pauses until a later revision has the changes that are made under the pause, and for 30 days at most. */
+  readonly untilAdopted?: boolean;
   readonly reason?: string;
 }
 
@@ -154,10 +157,15 @@ export class Keelson {
    * Stops healing a release or one object, at once. It replaces an earlier pause on the same thing.
    * @example await keelson.pause({ release: 'web', object: 'deployment/web', forMs: 1_800_000, reason: 'outage' });
    */
-  async pause({ object, forMs, reason, ...options }: PauseOptions): Promise<Pause> {
+  async pause({ object, forMs, untilAdopted, reason, ...options }: PauseOptions): Promise<Pause> {
     const context = await this.#open(options);
     const ref = object === undefined ? undefined : await findPausable(context, object);
-    return pause(context, { object: ref, forMs, reason: reason && (await reasonToStore(context, reason)) });
+    return pause(context, {
+      object: ref,
+      forMs,
+      untilAdopted,
+      reason: reason && (await reasonToStore(context, reason)),
+    });
   }
 
   /**

@@ -16,6 +16,8 @@ export type UndoPlan =
       readonly object: ObjectRef;
       /** True if the object is a pruned stray, which is created again whole. It then has no `changes`. */
       readonly creates: boolean;
+      /** The revision that wiped the changes, if it was no heal that overwrote them. */
+      readonly wipedBy?: number;
       /** `expected` is the present value, and `actual` the one that will be put back. */
       readonly changes: readonly ReportedChange[];
       /** Pauses the object, then writes. The pause lasts an hour unless `forMs` says otherwise. */
@@ -45,7 +47,17 @@ export async function planUndo(context: ReleaseContext, id: number | undefined):
         throw new KeelsonError(redactor.message(message), { code });
       });
     const creates = undo.entry.action === 'delete';
-    return { possible: true, id: undo.id, passedOver: undo.passedOver, object, creates, changes: show(changes), apply };
+    const wiped = undo.entry.wiped ? { wipedBy: undo.entry.revision } : {};
+    return {
+      possible: true,
+      id: undo.id,
+      passedOver: undo.passedOver,
+      object,
+      creates,
+      ...wiped,
+      changes: show(changes),
+      apply,
+    };
   } catch (error) {
     if (!(error instanceof UndoRefused)) throw error;
     return { possible: false, reason: error.message, changes: show(error.changes) };

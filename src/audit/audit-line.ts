@@ -16,8 +16,11 @@ export const AUDIT_EVENTS = [
   'taken-back',
   'denied',
   'resolved',
+  'wiped',
+  'adopted',
   'contested',
   'paused',
+  'expiring',
   'resumed',
   'undone',
   'opted-out',
@@ -42,7 +45,11 @@ export interface AuditLine {
   readonly reason?: string;
   /** When a pause or a fight ends, or when drift that waits for `healAfter` is healed. */
   readonly until?: string;
-  /** The number of a heal's journal entry, as in `keelson undo RELEASE ID`. */
+  /** It is set on a pause that ends before `until` once a revision adopts its changes. */
+  readonly untilAdopted?: boolean;
+  /** It is set on an undo that put back what an upgrade had wiped. */
+  readonly wiped?: boolean;
+  /** The number of a heal's or a wipe's journal entry, as in `keelson undo RELEASE ID`. */
   readonly id?: string;
   /** It is set on a heal that `keelson heal` made. `user` ran it, and `changes` name who made them. */
   readonly manual?: true;

@@ -57,6 +57,7 @@ export class AuditTrail implements ControllerComponent {
     else if (event.kind === 'secrets-learnt') this.#trailOf(event.subject).maskAgain(event.redactor);
     else if (event.kind === 'release-uninstalled')
       event.keepUntil(this.#trailOf(event.subject).uninstalled(event.access));
+    else if (event.kind === 'release-event') this.#trailOf(event.subject).recordReleaseEvent(event.detail);
     else if (event.kind === 'release-gone') this.#forget(event.subject);
     else if ('subject' in event) this.#trailOf(event.subject).record(event);
   };

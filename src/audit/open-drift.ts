@@ -82,7 +82,9 @@ export class OpenDrift {
     const reports = new Map(objects.map((object) => [objectKey(object), object]));
     const ended = [...this.#recorded].flatMap(([key, recorded]) => {
       const now = reports.get(objectKey(recorded.object));
-      if (present.has(key) || now?.state === 'error') return [];
+      // What a failed revision declares is not adopted yet, and a rollback would wipe it.
+      const isUndecided = report.status === 'failed' && revision !== recorded.revision;
+      if (present.has(key) || now?.state === 'error' || isUndecided) return [];
       this.#recorded.delete(key);
       // Deleting an object does not resolve the drift in its fields.
       if (recorded.event !== 'drift' || recorded.healed || (now && differencesIn(now).some(isDeletion))) return [];

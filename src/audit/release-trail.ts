@@ -14,6 +14,7 @@ import {
   type GuardedReleaseId,
   guardedReleaseKey,
   type JournalAccess,
+  type ReleaseEvent,
   type ReleaseView,
 } from '../report/events.js';
 import { eventsIn, showCommandEvent, showEntry } from '../report/history.js';
@@ -36,6 +37,7 @@ export class ReleaseTrail {
   #commands: CommandFollower | undefined;
   /** Events wait for the end of their pass, which may yet find a Secret that holds one of their values. */
   #waiting: DriftEvent[] = [];
+  #waitingForView: ReleaseEvent[] = [];
   #queue: Promise<void> = Promise.resolve();
 
   constructor(
@@ -49,7 +51,18 @@ export class ReleaseTrail {
     else this.#waiting.push(event);
   }
 
+  /** What an upgrade did is found during a pass, and so waits for its end too. The others come after a pass. */
+  recordReleaseEvent(event: ReleaseEvent): void {
+    if (event.event === 'wiped' || event.event === 'adopted') this.#waitingForView.push(event);
+    else void this.#enqueue(async (now) => this.#write([event], now));
+  }
+
   maskAgain(redactor: Redactor): void {
+    this.#waitingForView = this.#waitingForView.map(({ object, changes, ...rest }) => ({
+      ...rest,
+      object,
+      changes: changes.map((change) => (object ? redactor.remaskChange(object, change) : change)),
+    }));
     this.#waiting = this.#waiting.map((event) => {
       if ('reason' in event) return { ...event, reason: redactor.message(event.reason) };
       if (!('changes' in event)) return event;
@@ -68,8 +81,10 @@ export class ReleaseTrail {
 
   /** Writes the events that wait, and what `view` adds to them. It resolves when every line so far is written. */
   flush(view?: ReleaseView): Promise<void> {
-    const waiting = this.#waiting.splice(0);
+    const [waiting, upgraded] = [this.#waiting.splice(0), this.#waitingForView.splice(0)];
     return this.#enqueue(async (now) => {
+      for (const { object, changes } of upgraded) if (object) this.#open.forget(object, changes);
+      this.#write(upgraded, now);
       const heals = waiting.filter((event) => event.kind === 'corrected');
       for (const { object, changes } of heals) this.#open.forget(object, changes);
       const healed = heals.flatMap((event) => auditEntryOf(event, []) ?? []);
@@ -216,7 +231,7 @@ class CommandFollower {
     const commandEvents = replayCommands(this.#pauses, commands, after, formatTime(now));
     this.#pauses = after;
     return commandEvents.map((commandEvent) => {
-      const { time: _time, id, ...shown } = showCommandEvent(commandEvent, this.access.redactor);
+      const { time: _time, id, ...shown } = showCommandEvent(commandEvent, this.access.redactor, entries);
       const undone = entries.find((entry) => entry.id === id);
       return { ...shown, changes: undone ? this.#show(undone).changes : [], id: id?.toString() };
     });

@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import picocolors from 'picocolors';
 import { describeRef } from '../common/object.js';
 import type { Keelson, ReportedChange } from '../index.js';
+import { describeEnd } from '../release/state/pauses.js';
 import { plain } from '../report/plain-text.js';
 import { changeLines, legend } from '../report/text.js';
 import { ClusterCommand, duration, usingCluster, type WriteFlags, withPolicies } from './options.js';
@@ -22,7 +23,7 @@ function entryId(text: string): number {
 /** Defines `keelson undo`. */
 export function undoCommand(): Command {
   return new ClusterCommand('undo')
-    .description('put back what a heal overwrote, and pause that object')
+    .description('put back what a heal overwrote or an upgrade wiped, and pause that object')
     .accessFlags()
     .policyFlag()
     .writeFlags()
@@ -45,7 +46,7 @@ function show(title: string, minus: string, plus: string, changes: readonly Repo
 async function undo(keelson: Keelson, release: string, id: number | undefined, flags: UndoFlags): Promise<number> {
   const plan = await keelson.planUndo(await withPolicies({ ...flags, release, id }));
   if (!plan.possible) {
-    if (plan.changes.length > 0) show('Changed since the heal:', 'as healed', 'now', plan.changes);
+    if (plan.changes.length > 0) show('Changed since the heal or upgrade:', 'as written', 'now', plan.changes);
     printMessage(`keelson: ${plan.reason}`);
     return EXIT.drift;
   }
@@ -55,6 +56,13 @@ async function undo(keelson: Keelson, release: string, id: number | undefined, f
     );
   if (plan.creates)
     print(`${plain(`Undo heal ${plan.id}: create the deleted stray ${describeRef(plan.object)} again.`)}\n`);
+  else if (plan.wipedBy !== undefined)
+    show(
+      `Put back what revision ${plan.wipedBy} wiped from ${describeRef(plan.object)}:`,
+      'now',
+      'put back',
+      plan.changes,
+    );
   else show(`Undo heal ${plan.id} of ${describeRef(plan.object)}:`, 'now', 'put back', plan.changes);
   if (!flags.yes && !(await confirm(`Pause the object and write this in the context ${keelson.context}?`))) {
     printMessage('Nothing was changed.');
@@ -64,6 +72,6 @@ async function undo(keelson: Keelson, release: string, id: number | undefined, f
   const afterwards = plan.creates
     ? 'and is then a stray again. An ignore rule, or the label keelson.dev/drift=disabled, accepts it.'
     : 'and is then healed again. "keelson keep" makes the change last.';
-  print(`Undone. The object is paused until ${plain(pause.until)}, ${afterwards}\n`);
+  print(`Undone. The object is paused ${plain(describeEnd(pause))}, ${afterwards}\n`);
   return EXIT.ok;
 }

@@ -5,6 +5,7 @@ import { type Driver, ignoredHistoryWarning, isHeld, releaseKey, type StoredRele
 import { hasMoved, ReleaseMovedError } from '../helm/storage.js';
 import type { Policy } from '../policy/policy.js';
 import { coversRelease, settingsFor } from '../policy/settings.js';
+import { adoptedPauses } from './adoption.js';
 import { LARGE_OBJECT_BYTES, OverBudgetError, ReleaseBudget, type Reservation } from './budget.js';
 import {
   type Catalog,
@@ -27,7 +28,7 @@ import type { WriteOptions } from './permit.js';
 import { prefetchRecords } from './prefetch.js';
 import type { PolicySource } from './read-policies.js';
 import { loadRelease, type RecordSource, type Release } from './release.js';
-import { type ActivePause, activePauses } from './state/pauses.js';
+import { type ActivePause, activePauses, type Pause } from './state/pauses.js';
 import type { StateSummary } from './state/state-format.js';
 
 const CONCURRENCY = 16;
@@ -64,6 +65,8 @@ export interface CheckedRelease<Found = unknown> {
   /** What the scan's `Finder` found. */
   readonly found: Found;
   readonly outside?: Outside;
+  /** The stored pauses that are over, since the release has adopted their changes. */
+  readonly adopted?: readonly Pause[];
   /** The Secret values of earlier revisions. They are read only if a finding or a pause's reason could show one. */
   readonly earlier?: EarlierSecrets;
 }
@@ -308,6 +311,8 @@ async function inspectRelease(
     // An upgrade that began during the scan would look like drift.
     if (inspections.some(hasDrift) && (await hasMoved(cluster.client, stored.head)))
       throw new ReleaseMovedError(stored.head);
+    const [{ state }, adopted] = [context, await adoptedPauses(context, inspections)];
+    if (state) context.applyState({ ...state, pauses: state.pauses.filter((pause) => !adopted.includes(pause)) });
     const outside = await inspectOutside(context);
     const showsValues =
       inspections.some(mayShowSecret) ||
@@ -315,7 +320,7 @@ async function inspectRelease(
       outside.findings.some(({ changes }) => changes.length > 0);
     const earlier = showsValues ? await readEarlierSecrets(cluster, revisionsToMask(release), release) : undefined;
     memory.set('findings', bytes + new Weigher().weigh([...(earlier?.data ?? [])]));
-    return { state: 'checked', stored, context, inspections, outside, earlier };
+    return { state: 'checked', stored, context, inspections, outside, earlier, adopted };
   } catch (error) {
     return { state: 'error', stored, error };
   }

@@ -77,6 +77,19 @@ export type DriftDetail =
 
 export type DriftEvent = DriftDetail & { readonly subject: GuardedReleaseId; readonly object: InvolvedObject };
 
+/** What an upgrade, or the end of a pause, means for manual changes. `failed` is a revision that stops all healing. */
+export interface ReleaseEvent {
+  readonly event: 'wiped' | 'adopted' | 'expiring' | 'resumed' | 'failed';
+  /** It is absent for the whole release. */
+  readonly object?: ObjectRef;
+  readonly changes: readonly ReportedChange[];
+  readonly reason: string;
+  readonly until?: string;
+  /** The journal entry with which `undo` puts a wiped change back. */
+  readonly id?: string;
+  readonly atStart?: true;
+}
+
 type InvolvedObject = ObjectRef & { readonly uid?: string };
 
 /** What becomes a Kubernetes Event and a log line. */
@@ -90,6 +103,7 @@ export interface Notice {
 /** The events that the controller's components exchange. `cluster` is the kubeconfig Secret of another cluster. */
 export type ControllerEvent =
   | DriftEvent
+  | { readonly kind: 'release-event'; readonly subject: GuardedReleaseId; readonly detail: ReleaseEvent }
   | { readonly kind: 'notice'; readonly notice: Notice }
   | { readonly kind: 'release-checked'; readonly view: ReleaseView }
   | { readonly kind: 'release-gone'; readonly subject: GuardedReleaseId }

@@ -11,6 +11,7 @@ import {
   replayCommands,
 } from '../release/state/journal-format.js';
 import type { Records } from '../release/state/journal-listing.js';
+import { describeAdoption, describeEnd } from '../release/state/pauses.js';
 import { type Redactor, TOO_LONG } from './masking/redactor.js';
 import { HIDDEN } from './masking/secret-finder.js';
 import { count, plain } from './plain-text.js';
@@ -31,9 +32,13 @@ export interface HistoryEvent {
   /** Who ran the command. */
   readonly user?: string;
   readonly until?: string;
+  /** True if the pause ends before `until` once a revision adopts its changes. */
+  readonly untilAdopted?: boolean;
   readonly reason?: string;
   /** The heal that was undone or taken back. */
   readonly id?: number;
+  /** True if `id` is no heal, but a change that an upgrade had wiped. */
+  readonly wiped?: boolean;
 }
 
 export interface HistoryFilter {
@@ -93,8 +98,15 @@ export function showEntry(entry: NumberedEntry, redactor: Redactor, secretsKnown
   return { ...rest, changes: changes.map(shown) };
 }
 
-/** Masks a pause, a resume or an undo for output. */
-export function showCommandEvent({ at, cause, reason, ...rest }: CommandEvent, redactor: Redactor): HistoryEvent {
+/** Masks a pause, a resume or an undo for output. `entries` are those of the journal. */
+export function showCommandEvent(
+  { at, cause, reason, adoptedBy, ...rest }: CommandEvent,
+  redactor: Redactor,
+  entries: readonly NumberedEntry[],
+): HistoryEvent {
+  if (adoptedBy !== undefined) return { time: at, ...rest, reason: describeAdoption(adoptedBy) };
+  if (rest.id !== undefined && entries.some(({ id, wiped }) => wiped && id === rest.id))
+    return { time: at, ...rest, wiped: true };
   if (cause) return { time: at, ...rest, reason: PAUSE_ENDINGS[cause] };
   // The reason for a take-back is Keelson's own sentence, and no person's words.
   return { time: at, ...rest, reason: reason && redactor[rest.event === 'taken-back' ? 'message' : 'reason'](reason) };
@@ -111,7 +123,7 @@ export function eventsIn({ commands, pauses, entries }: Records, redactor: Redac
   return [...replayed, ...undos]
     .sort((a, b) => a.at.localeCompare(b.at))
     .reverse()
-    .map((event) => showCommandEvent(event, redactor));
+    .map((event) => showCommandEvent(event, redactor, entries));
 }
 
 /** Renders the history of one or more releases for a terminal. `filtered` says that a filter was applied to it. */
@@ -127,7 +139,9 @@ export function renderHistory(
   ].sort((a, b) => b.time.localeCompare(a.time));
   const none = filtered ? 'No heal matches' : 'Nothing has been healed';
   return paragraphs([
-    entries.length > 0 ? [legend('restored', 'overwritten', colors)] : [],
+    entries.length > 0
+      ? [legend(entries.some(({ wiped }) => wiped) ? 'written' : 'restored', 'overwritten', colors)]
+      : [],
     ...timeline.map(({ lines }) => lines),
     'name' in history ? [closingOfRelease(history, none)] : closingOfSeveral(history, none),
   ]);
@@ -140,7 +154,9 @@ function releasePrefix(item: { readonly object?: unknown; readonly release?: Rel
 function entryLines(entry: HistoryEntry, colors: Palette): string[] {
   const { id, at, revision, object, action, confirmed, undoneAt, healedBy, changes } = entry;
   const remark = undoneAt ? `, undone at ${undoneAt}` : confirmed ? '' : ', unconfirmed';
-  const what = plain(`${ACTIONS[action]}${healedBy ? ` by ${healedBy}` : ''}`);
+  const what = entry.wiped
+    ? 'wiped by an upgrade or rollback'
+    : plain(`${ACTIONS[action]}${healedBy ? ` by ${healedBy}` : ''}`);
   const title = `${releasePrefix(entry)}${colors.bold(`#${id}`)} ${plain(at)} ${colors.bold(plain(describeRef(object)))} ${what} ${colors.dim(plain(`(revision ${revision}${remark})`))}`;
   const lines = changes.flatMap((change) => {
     if (action === 'delete')
@@ -153,15 +169,21 @@ function entryLines(entry: HistoryEntry, colors: Palette): string[] {
 }
 
 function eventLine(command: HistoryEvent, colors: Palette): string {
-  const { time, event, object, user, until, reason, id } = command;
-  const what = `${id === undefined ? '' : `heal #${id} `}${event.replace('-', ' ')}${user ? ` by ${user}` : ''}${until ? ` until ${until}` : ''}${reason ? `: ${reason}` : ''}`;
+  const { time, event, object, user, until, untilAdopted, reason, id, wiped } = command;
+  const what = `${id === undefined ? '' : `${wiped ? 'wipe' : 'heal'} #${id} `}${event.replace('-', ' ')}${user ? ` by ${user}` : ''}${until ? ` ${describeEnd({ until, untilAdopted })}` : ''}${reason ? `: ${reason}` : ''}`;
   return `${releasePrefix(command)}${plain(time)} ${colors.bold(plain(object ? describeRef(object) : 'The release'))} ${plain(what)}`;
+}
+
+function countEntries(entries: readonly HistoryEntry[]): string {
+  const wipes = entries.filter(({ wiped }) => wiped).length;
+  const heals = entries.length - wipes;
+  return [heals > 0 && count(heals, 'heal'), wipes > 0 && count(wipes, 'wipe')].filter(Boolean).join(' and ');
 }
 
 function closingOfRelease({ name, namespace, entries, droppedBefore }: Omit<History, 'events'>, none: string): string {
   const dropped = droppedBefore ? ` Those before #${droppedBefore} were dropped when the journal was full.` : '';
   return entries.length > 0
-    ? `${count(entries.length, 'heal')}.${dropped} To put a change back: keelson undo ${name} ID -n ${namespace}`
+    ? `${countEntries(entries)}.${dropped} To put a change back: keelson undo ${name} ID -n ${namespace}`
     : `${none} in ${namespace}/${name}.${dropped}`;
 }
 
@@ -170,7 +192,7 @@ function closingOfSeveral({ entries, warnings, errors }: CombinedHistory, none: 
     ...warnings.map((warning) => `warning: ${plain(warning)}`),
     ...errors.map((error) => `error: ${plain(error)}`),
     entries.length > 0
-      ? `${count(entries.length, 'heal')}. To put a change back: keelson undo RELEASE ID -n NAMESPACE`
+      ? `${countEntries(entries)}. To put a change back: keelson undo RELEASE ID -n NAMESPACE`
       : `${none}${errors.length > 0 ? ' in what could be read' : ''}.`,
   ];
 }

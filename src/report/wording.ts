@@ -1,5 +1,6 @@
 import { describeRef, type ObjectRef } from '../common/object.js';
 import type { Impact } from '../policy/policy.js';
+import { describeEnd } from '../release/state/pauses.js';
 import type { Healing } from '../write/heal.js';
 import { count } from './plain-text.js';
 import type {
@@ -141,9 +142,9 @@ export function countRemarks({ objects }: ReleaseReport): string {
 }
 
 /** Says what is paused, until when, and why. */
-export function describePause({ object, until, reason, user }: ReleaseReport['pauses'][number]): string {
+export function describePause({ object, reason, user, ...end }: ReleaseReport['pauses'][number]): string {
   const by = user ? ` (by ${user})` : '';
-  return `${object ? `${describeRef(object)} is paused` : 'Paused'} until ${until}${reason ? `: ${reason}${by}` : `${by}.`}`;
+  return `${object ? `${describeRef(object)} is paused` : 'Paused'} ${describeEnd(end)}${reason ? `: ${reason}${by}` : `${by}.`}`;
 }
 
 /** What a report says of one object, be it the release's own, a stray, a CRD or a hook's. */

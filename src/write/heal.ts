@@ -20,6 +20,7 @@ import { type Rollout, type WaitOptions, waitForRollout } from './careful/wait.j
 import { driftIn } from './choose.js';
 import { correct } from './correct.js';
 import { dataLosses, heldByWatchAndHeal, holdsIn, impactsOf } from './holds.js';
+import { endAdopted } from './pause.js';
 import { RELEASE_MOVED } from './preflight.js';
 import { predictRefusal } from './refusal.js';
 import type { CorrectionOptions, Outcome } from './send.js';
@@ -153,6 +154,7 @@ export async function heal(
     if (!context.permit.refusal) await mergeRemembered(context).catch(warn);
     if (restored.size > 0) await endHolds(context, restored).catch(warn);
     await context.held.save().catch(warn);
+    await endAdopted(context, release.adopted ?? []).catch(warn);
     const dropped = await context.store.endPass().catch(warn);
     if (dropped) warnings.push(dropped);
   });

@@ -2,18 +2,24 @@ import { retry } from '../common/async.js';
 import { InputError, TooLargeError } from '../common/errors.js';
 import type { ObjectRef } from '../common/object.js';
 import { formatDuration, formatTime } from '../common/units.js';
+import { upgradeBaseOf } from '../helm/revision-ref.js';
 import type { ReleaseContext } from '../release/context.js';
-import { type Pause, sameScope, unexpired } from '../release/state/pauses.js';
+import { pausedCommand } from '../release/state/journal-format.js';
+import { type Pause, pauseKey, sameScope, unexpired } from '../release/state/pauses.js';
 import type { State } from '../release/state/state-format.js';
 
 const MOST = { pauses: 100, reason: 500, lengthMs: 365 * 86_400_000 } as const;
+/** A revision may never adopt the changes, and no pause may hide drift for ever. */
+const UNTIL_ADOPTED_MS = 30 * 86_400_000;
 /** A correction is journalled just before it is sent. One older than this was cut short. */
 const IN_FLIGHT_MS = 5000;
 const POLL_MS = 50;
 
 interface PauseRequest {
   readonly object?: ObjectRef;
-  readonly forMs: number;
+  /** Exactly one of these two is needed. */
+  readonly forMs?: number;
+  readonly untilAdopted?: boolean;
   readonly reason?: string;
   /** Keeps an existing pause of the same scope if that one lasts longer. */
   readonly atLeast?: boolean;
@@ -24,10 +30,13 @@ interface PauseRequest {
  * entry in the same Secret, with a precondition, so either it sees the pause, or the pause sees its entry and waits.
  */
 export async function pause(
-  { store, cluster }: ReleaseContext,
-  { object, forMs, reason, atLeast }: PauseRequest,
+  { store, cluster, release }: ReleaseContext,
+  { object, untilAdopted, reason, atLeast, ...request }: PauseRequest,
 ): Promise<Pause> {
   const { now } = cluster;
+  if (untilAdopted && request.forMs !== undefined)
+    throw new InputError('A pause either has a length or lasts until it is adopted. Leave out one of the two.');
+  const forMs = untilAdopted ? UNTIL_ADOPTED_MS : (request.forMs ?? 0);
   if (!(forMs > 0 && forMs <= MOST.lengthMs))
     throw new InputError(
       `A pause needs a length, and must expire within ${formatDuration(MOST.lengthMs)}. For a lasting exception, use an ignore rule.`,
@@ -36,7 +45,8 @@ export async function pause(
     throw new InputError(`The reason is longer than ${MOST.reason} characters. Shorten it.`);
   const user = await cluster.whoAmI();
   const until = formatTime(Math.ceil((now() + forMs) / 1000) * 1000);
-  const wanted: Pause = { object, at: formatTime(now()), until, reason, user };
+  const awaited = untilAdopted ? { untilAdopted, revision: upgradeBaseOf(release.stored).revision } : {};
+  const wanted: Pause = { object, at: formatTime(now()), until, ...awaited, reason, user };
   const { result, state } = await store.update((current) => {
     const pauses = unexpired(current.pauses, now());
     const others = pauses.filter((other) => !sameScope(other.object, object));
@@ -46,7 +56,7 @@ export async function pause(
       );
     const kept = (atLeast && pauses.find((other) => !others.includes(other) && other.until > until)) || wanted;
     current.pauses = [...others, kept];
-    if (kept === wanted) current.record({ event: 'paused', ...wanted });
+    if (kept === wanted) current.record(pausedCommand(wanted));
     return kept;
   });
   const busy = (current: State): boolean =>
@@ -59,10 +69,17 @@ export async function pause(
   return result;
 }
 
-/** Lifts the pauses that `lifts` picks, and returns them with the ones that remain. */
+/** Removes these pauses from the state, since the present revision has adopted their changes. */
+export async function endAdopted(context: ReleaseContext, adopted: readonly Pause[]): Promise<void> {
+  const keys = new Set(adopted.map(pauseKey));
+  if (keys.size > 0) await resume(context, (one) => keys.has(pauseKey(one)), context.release.head.ref.revision);
+}
+
+/** Lifts the pauses that `lifts` picks, and returns them with the ones that remain. No user is behind `adoptedBy`. */
 export async function resume(
   { store, cluster }: ReleaseContext,
   lifts: (pause: Pause) => boolean,
+  adoptedBy?: number,
 ): Promise<{ lifted: Pause[]; remaining: Pause[] }> {
   const { now } = cluster;
   const split = (state: State): { lifted: Pause[]; remaining: Pause[] } => {
@@ -71,12 +88,12 @@ export async function resume(
   };
   const known = await store.read();
   if (split(known).lifted.length === 0) return split(known);
-  const user = await cluster.whoAmI();
+  const user = adoptedBy === undefined ? await cluster.whoAmI() : undefined;
   const { result } = await store.update((state) => {
     const parts = split(state);
     state.pauses = parts.remaining;
     const at = formatTime(now());
-    state.record(...parts.lifted.map(({ object }) => ({ event: 'resumed' as const, at, user, object })));
+    state.record(...parts.lifted.map(({ object }) => ({ event: 'resumed' as const, at, user, object, adoptedBy })));
     return parts;
   }, known);
   return result;

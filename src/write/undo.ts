@@ -60,7 +60,7 @@ export async function chooseUndo(
   return new Undo(context, id, entry, resource, passedOver);
 }
 
-/** Undoes the heal of one journal entry. */
+/** Undoes the heal of one journal entry, or puts back what an upgrade wiped. */
 class Undo {
   constructor(
     private readonly context: ReleaseContext,
@@ -74,7 +74,7 @@ class Undo {
   /** Reads the object and builds the write. In `changes`, `expected` is the current value and `actual` the restored one. */
   async prepare(): Promise<{ target: JsonObject; changes: Change[] }> {
     const { id, entry } = this;
-    const what = describeRef(entry.object);
+    const [what, writer] = [describeRef(entry.object), writerOf(id, entry)];
     const live = await this.context.cluster.client.get(this.resource, entry.object);
     if (entry.action === 'delete') {
       if (!live) return { target: savedStray(entry), changes: [] };
@@ -85,7 +85,11 @@ class Undo {
       );
     }
     if (!live || isTerminating(live))
-      throw new UndoRefused(`${what} has been deleted since heal ${id}. Heal the release first.`);
+      throw new UndoRefused(`${what} has been deleted since ${writer}. Heal the release first.`);
+    if (entry.wiped && entry.overwritten.length === 0)
+      throw new UndoRefused(
+        `What ${writer} wiped from ${what} cannot be put back. Make the change by hand, after "keelson pause".`,
+      );
     const stale = changedSince(live, entry.overwritten);
     if (stale.length === 0) {
       const target = withoutManagedFields(putBack(live, entry.overwritten));
@@ -93,26 +97,26 @@ class Undo {
     }
     if (notRestored(live, entry).length === 0)
       throw new UndoRefused(
-        `${what} already has the values that heal ${id} overwrote. To undo an earlier heal, give its id.`,
+        `${what} already has the values that ${writer} overwrote. To undo an earlier heal, give its id.`,
       );
     const changes = stale.map((one): Change => {
       const keys = one.path.map((step) =>
         typeof step === 'string' ? `f:${step}` : `k:${JSON.stringify({ name: step.name })}`,
       );
-      const writer = writersOf(live).findLast(({ fields }) => fields.touches(keys));
+      const author = writersOf(live).findLast(({ fields }) => fields.touches(keys));
       const { path, field, expected: actual } = changeAt(live, one);
       const expected = entry.changes.find((change) => change.field === field)?.expected;
       const type = actual === undefined ? 'removed' : 'changed';
-      return { path, field, type, expected, actual, by: writer?.manager, at: writer?.time };
+      return { path, field, type, expected, actual, by: author?.manager, at: author?.time };
     });
     throw new UndoRefused(
-      `${what} has changed again since heal ${id}, so nothing was undone. Make the change by hand, after "keelson pause".`,
+      `${what} has changed again since ${writer}, so nothing was undone. Make the change by hand, after "keelson pause".`,
       changes,
     );
   }
 
   /** Pauses the object, so that the change stays, and then puts the values back. */
-  async apply(forMs: number, reason = `undo of heal ${this.id}`): Promise<Pause> {
+  async apply(forMs: number, reason = `undo of ${describeEntry(this.id, this.entry)}`): Promise<Pause> {
     const { context, id, entry, resource } = this;
     const creates = entry.action === 'delete';
     const send = (writer: KubeClient, target: JsonObject, dryRun: boolean): Promise<JsonObject> =>
@@ -166,6 +170,15 @@ class Undo {
   }
 }
 
+function describeEntry(id: number, { wiped }: JournalEntry): string {
+  return `${wiped ? 'wipe' : 'heal'} ${id}`;
+}
+
+/** Names what overwrote the values of an entry. */
+function writerOf(id: number, { wiped, revision }: JournalEntry): string {
+  return wiped ? `revision ${revision}` : `heal ${id}`;
+}
+
 /** Returns the reason if an entry cannot be undone, whatever the state of its live object. */
 function whyNotUndoable({ release }: ReleaseContext, entry: NumberedEntry): string | undefined {
   const { id, object, action } = entry;
@@ -178,7 +191,8 @@ function whyNotUndoable({ release }: ReleaseContext, entry: NumberedEntry): stri
       ? undefined
       : `Heal ${id} did not save ${describeRef(object)}, so it cannot be undone.`;
   // Whoever can write Secrets here can write the journal, so it may change nothing but the release's own objects.
-  if (!isDeclared) return `${describeRef(object)} is no longer part of the release, so heal ${id} cannot be undone.`;
+  if (!isDeclared)
+    return `${describeRef(object)} is no longer part of the release, so ${describeEntry(id, entry)} cannot be undone.`;
   return action === 'create'
     ? `Heal ${id} created ${describeRef(object)} again, and undo deletes nothing. Pause the object with "keelson pause", then delete it with kubectl.`
     : undefined;

@@ -47,6 +47,7 @@ describe('the trail tells of', () => {
     ['an end without an author', [drifted(change('a', 'x', { user: 'ann' })), view()], ['drift a ann', 'resolved a']],
     ['drift that outlives an upgrade once', [drifted(a), view({ changes: [a] }, { revision: 2 })], ['drift a']],
     ['an end by upgrade', [drifted(a), view(undefined, { revision: 2 })], ['drift a', 'resolved a gone by revision 2']],
+    ['no end by a failed upgrade', [drifted(a), view(undefined, { revision: 2, status: 'failed' })], ['drift a']],
     ['no end while the release is held', [drifted(a), view(undefined, { checked: 0 }), drifted(a)], ['drift a']],
     ['no end in the middle of a pass', [drifted(a), view(undefined, {}, { unchecked: 1 })], ['drift a']],
     ['no end if the object cannot be read', [drifted(a), view({ state: 'error' })], ['drift a']],

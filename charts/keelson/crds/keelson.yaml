@@ -629,6 +629,9 @@ spec:
                           - name
                       until:
                         type: string
+                      untilAdopted:
+                        type: boolean
+                        description: True if it ends sooner once a revision adopts its changes.
                       reason:
                         type: string
                       source:

@@ -18,6 +18,8 @@ const UNTIL: Partial<Record<AuditEvent, string>> = { contested: 'Next attempt', 
 const HEADLINES: Record<AuditEvent, string> = {
   'taken-back': 'Took back a heal of',
   failed: 'Could not heal',
+  wiped: 'Helm wiped a manual change to',
+  expiring: 'A pause ends soon for',
   held: 'Holding a change to',
   contested: 'Contested drift in',
   healed: 'Healed',
@@ -28,6 +30,7 @@ const HEADLINES: Record<AuditEvent, string> = {
   undone: 'Undid a heal of',
   paused: 'Paused',
   resumed: 'Resumed',
+  adopted: 'Helm adopted a manual change to',
   resolved: 'Drift is gone from',
 };
 
@@ -90,6 +93,8 @@ function isRefusedDeletion({ event, object, changes }: AuditLine): boolean {
 }
 
 function headlineOf(line: AuditLine, isOfObject = false): string {
+  if (line.event === 'failed' && !line.object) return 'Stopped healing';
+  if (line.wiped) return 'Put back a wiped change to';
   if (!isRefusedDeletion(line)) return HEADLINES[line.event];
   return isOfObject ? 'Refused the deletion of' : 'Refused a deletion that affects';
 }
@@ -110,7 +115,11 @@ function entryOf(line: AuditLine, withValues: boolean): Entry {
     `${headlineOf(line, object !== undefined)} ${subject}`,
     ...(user ? [`User: ${user}`] : []),
     ...(reason ? [`Reason: ${reason}`] : []),
-    ...(until ? [`${UNTIL[event] ?? 'Until'}: ${until}`] : []),
+    ...(until
+      ? [
+          `${line.untilAdopted ? 'Until a revision adopts the changes, at most until' : (UNTIL[event] ?? 'Until')}: ${until}`,
+        ]
+      : []),
   ];
   const room = withValues ? MAX_DETAIL_LINES : 2;
   const shown = changes.slice(0, withValues ? room / 3 : room);
@@ -147,10 +156,10 @@ function adviceOf({ event, release, cluster, object, id, changes }: AuditLine): 
     const undoable = id !== undefined && !changes.some(({ type }) => type === 'missing');
     return undoable ? advise('To put the change back:', 'undo', id) : advise('To see the heal:', 'history');
   }
-  if (event === 'denied') {
-    const target = object ? [`${object.kind.toLowerCase()}/${object.name}`] : [];
-    return advise('To make room for it:', 'pause', ...target, '--for', '1h');
-  }
+  if (event === 'wiped') return id === undefined ? undefined : advise('To put the change back:', 'undo', id);
+  const target = object ? [`${object.kind.toLowerCase()}/${object.name}`] : [];
+  if (event === 'denied') return advise('To make room for it:', 'pause', ...target, '--for', '1h');
+  if (event === 'expiring') return advise('To pause until the release has it:', 'pause', ...target, '--until-adopted');
   return ['drift', 'failed', 'contested'].includes(event) ? advise('To see the drift:', 'diff') : undefined;
 }
 

@@ -18,7 +18,7 @@ import { hasDrift, type Inspection, mayShowSecret } from '../../release/inspect/
 import type { DeclaredObject } from '../../release/release.js';
 import type { Change } from '../../release/state/journal-format.js';
 import { objectReport } from '../../report/build.js';
-import type { ControllerEventBus, DriftDetail, GuardedReleaseId } from '../../report/events.js';
+import type { ControllerEventBus, DriftDetail, GuardedReleaseId, Notice } from '../../report/events.js';
 import type { Redactor } from '../../report/masking/redactor.js';
 import type { ObjectReport, ReportedChange } from '../../report/report.js';
 import { holdIfPersonInsists, holdsByField, noteChanges } from '../../write/careful/changes.js';
@@ -26,6 +26,7 @@ import { verificationsOf } from '../../write/careful/verify.js';
 import { correct } from '../../write/correct.js';
 import type { Healing } from '../../write/heal.js';
 import { noteHeldFields } from '../../write/holds.js';
+import type { ManualChanges } from './hotfix/manual-changes.js';
 import { belongs, isStale, step } from './object-machine.js';
 import type { Effect, InspectionResult, ObjectEvent, ObjectState, Trigger } from './object-state.js';
 import type { ReleaseViews } from './release-views.js';
@@ -46,6 +47,7 @@ export interface ReleaseScope {
   readonly redactor: Redactor;
   readonly events: ControllerEventBus;
   readonly views: ReleaseViews;
+  readonly manualChanges: ManualChanges;
   wake(urgent: boolean): void;
   /** Lets the heals of other releases go first, unless this one has more objects to check. */
   stepAside(): Promise<void>;
@@ -79,6 +81,11 @@ export class ObjectGuard {
     return this.#state;
   }
 
+  /** The object, as a Kubernetes Event names it. */
+  get involved(): Notice['object'] {
+    return { ...this.object.ref, uid: this.#uid };
+  }
+
   /** Applies an event to the state. During a check, it returns the next step that needs a request. */
   send(event: ObjectEvent): Work | undefined {
     const { context, wake } = this.scope;
@@ -99,7 +106,7 @@ export class ObjectGuard {
 
   announce(detail: DriftDetail): void {
     const { views, subject } = this.scope;
-    views.announce({ ...detail, subject, object: { ...this.object.ref, uid: this.#uid } });
+    views.announce({ ...detail, subject, object: this.involved });
   }
 
   requestRead(urgent = false): void {
@@ -216,12 +223,15 @@ export class ObjectGuard {
   }
 
   async #perform(work: Work, trigger: Trigger, heals: boolean): Promise<ObjectEvent> {
-    const { context } = this.scope;
+    const { context, manualChanges } = this.scope;
     const { cluster, release } = context;
     const isContested = (field: string): boolean =>
       this.#state.fights.contestedUntil(field, cluster.now()) !== undefined;
     if (work.type === 'inspect') {
-      const result = await this.#inspect(trigger);
+      // An event may still show the object from before the upgrade.
+      const isUpgraded = manualChanges.awaitsJudgement(context, this.object.key);
+      const { live, ...result } = await this.#inspect(isUpgraded ? { at: trigger.at } : trigger);
+      await manualChanges.compare(this.scope, result.inspection, live, belongs(this.#state, result));
       if (heals && belongs(this.#state, result)) holdIfPersonInsists(context, result.inspection, isContested);
       return { ...result, type: 'inspected', heals, held: holdsByField(context, result.inspection) };
     }
@@ -233,6 +243,7 @@ export class ObjectGuard {
         throw new ReleaseMovedError(release.head.ref);
       noteHeldFields(context, after);
       await noteChanges(context, after);
+      manualChanges.remember(context, after);
       // The edit that began the fight may have come while the last one was being corrected.
       if (attempted && holdIfPersonInsists(context, after, isContested)) this.requestRead();
       // A hold is stored before it is announced, so that it outlasts a crash. The end of the pass reports a failure.
@@ -276,7 +287,7 @@ export class ObjectGuard {
     });
   }
 
-  async #inspect(trigger: Trigger): Promise<InspectionResult> {
+  async #inspect(trigger: Trigger): Promise<InspectionResult & { readonly live?: JsonObject }> {
     const { context, redactor } = this.scope;
     const { release, permit } = context;
     const { ref } = this.object;
@@ -308,7 +319,7 @@ export class ObjectGuard {
     }
     this.#uid = uidOf(live);
     if (inspection.state === 'compared' && roughWeight(live) > LARGE_OBJECT_BYTES) await collectGarbageIfDue();
-    return result;
+    return { ...result, live };
   }
 
   #report(inspection: Inspection, heal: Healing | undefined): ObjectReport | undefined {

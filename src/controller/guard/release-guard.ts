@@ -11,6 +11,8 @@ import { resourceOf } from '../../release/release.js';
 import { activePauses, nextChange } from '../../release/state/pauses.js';
 import type { StateSummary } from '../../release/state/state-format.js';
 import { type GuardedReleaseId, guardedReleaseKey } from '../../report/events.js';
+import { ManualChanges } from './hotfix/manual-changes.js';
+import { PauseFollower } from './hotfix/pause-follower.js';
 import type { ObjectGuard } from './object-guard.js';
 import { isLasting, ReleaseLoader } from './release-loader.js';
 import { ReleasePublisher } from './release-publisher.js';
@@ -27,6 +29,8 @@ const PROGRESS_MS = 1000;
 export class ReleaseGuard {
   readonly loader: ReleaseLoader;
   readonly publisher: ReleasePublisher;
+  readonly #pauseFollower: PauseFollower;
+  readonly #manualChanges: ManualChanges;
   #revision: Revision | undefined;
   /** True if the next pass has to load the revision again, even if its records are as they were. */
   #outdated = false;
@@ -41,7 +45,9 @@ export class ReleaseGuard {
     private readonly wake: (urgent: boolean) => void,
   ) {
     this.loader = new ReleaseLoader(scope, subject, this.#republish);
-    this.publisher = new ReleasePublisher(scope, subject, this.loader, () => this.#revision);
+    this.#pauseFollower = new PauseFollower(scope, subject);
+    this.#manualChanges = new ManualChanges(this.#pauseFollower.noteUpgraded);
+    this.publisher = new ReleasePublisher(scope, subject, this.loader, () => this.#revision, this.#manualChanges);
   }
 
   get guards(): readonly ObjectGuard[] {
@@ -93,15 +99,17 @@ export class ReleaseGuard {
     const revision = await this.#load(stored);
     if (!revision) return this.publisher.publishState(state);
     const { context, observations } = revision;
-    context.applyState(state);
+    context.applyState(this.#pauseFollower.inForce(state));
     await this.#restore(revision).catch((error: unknown) => {
       this.publisher.publishUnchecked({ state: 'error', stored, error });
       throw error;
     });
     await this.#applyPolicies(revision);
     this.publisher.publishState(state);
+    this.publisher.announceIfStopped(context);
     const { mode } = this;
     if (mode === 'off') {
+      this.#manualChanges.clear();
       this.#suspend();
       const reason = `${context.settings.mode?.setBy} turns drift detection off.`;
       return this.publisher.publishUnchecked({ state: 'skipped', stored, reason });
@@ -112,6 +120,8 @@ export class ReleaseGuard {
     if (!(await this.#pass(revision, heals).finally(() => storesHolds && observations.saveHolds())))
       return this.wake(true);
     if (storesHolds) await this.#saveWhatWasSeen(revision);
+    const followAt = await this.#pauseFollower.follow(context, revision.guards, storesHolds);
+    this.#pausesChangeAt = Math.min(this.#pausesChangeAt, followAt);
     const droppedEntries = heals && !context.permit.refusal && (await context.store.endPass());
     if (droppedEntries) this.#warn(droppedEntries);
     const unresolved = context.release.objects
@@ -166,6 +176,13 @@ export class ReleaseGuard {
       this.publisher.publishFindings(revision, true);
     }, PROGRESS_MS);
     try {
+      const { subject, scope, publisher } = this;
+      await this.#manualChanges.compareDropped({
+        context,
+        subject,
+        events: scope.events,
+        redactor: publisher.redactor,
+      });
       for (const guard of guards) {
         if (this.loader.evicted) return false;
         if (overdue && heals) {
@@ -199,8 +216,9 @@ export class ReleaseGuard {
   /** A pause outlasts an upgrade, so it is shown during one too. */
   async #publishHeld(stored: StoredRelease, state: StateSummary | undefined): Promise<void> {
     const context = this.#revision?.context;
-    context?.applyState(state);
-    const set = (context ? context.state : state)?.pauses ?? [];
+    const inForce = this.#pauseFollower.inForce(state);
+    context?.applyState(inForce);
+    const set = (context ? context.state : inForce)?.pauses ?? [];
     const [settings, now] = [context?.settings ?? combine([]), this.scope.cluster.now()];
     this.#pausesChangeAt = nextChange(set, settings, now);
     this.publisher.publishState(state);
@@ -226,7 +244,7 @@ export class ReleaseGuard {
     if (!release) return undefined;
     const { subject, wake, scope } = this;
     const { redactor, views } = this.publisher;
-    const shared = { subject, wake, redactor, views, stepAside: this.#stepAside };
+    const shared = { subject, wake, redactor, views, manualChanges: this.#manualChanges, stepAside: this.#stepAside };
     const revision = new Revision(scope, release, shared, previous);
     // Only now, so that a watch which both revisions need stays open.
     this.closeRevision();
@@ -241,6 +259,7 @@ export class ReleaseGuard {
   #unload(): void {
     this.closeRevision();
     this.scope.beyondManifest.forget(releaseKey(this.subject));
+    this.#manualChanges.clear();
     this.publisher.forgetSecrets();
   }
 

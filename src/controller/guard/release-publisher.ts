@@ -2,6 +2,8 @@ import { ensure, sum } from '../../common/collections.js';
 import { stringifyJson } from '../../common/json-text.js';
 import { weightOfText } from '../../common/memory.js';
 import { isSecret } from '../../common/object.js';
+import { storageName } from '../../helm/revision-ref.js';
+import { STORAGE } from '../../helm/storage.js';
 import { combine, type Settings } from '../../policy/settings.js';
 import { LARGE_OBJECT_BYTES } from '../../release/budget.js';
 import type { Cluster } from '../../release/cluster.js';
@@ -16,6 +18,8 @@ import type { ControllerEventBus, GuardedReleaseId, JournalAccess, ReleaseView }
 import { Redactor } from '../../report/masking/redactor.js';
 import { count } from '../../report/plain-text.js';
 import type { ObjectReport, ReleaseReport } from '../../report/report.js';
+import { announce } from './hotfix/announce.js';
+import type { ManualChanges } from './hotfix/manual-changes.js';
 import type { ObjectGuard } from './object-guard.js';
 import { isWaiting } from './object-state.js';
 import type { ReleaseLoader } from './release-loader.js';
@@ -36,12 +40,15 @@ export class ReleasePublisher {
   access: JournalAccess | undefined;
   /** The version of the redactor by which the guards' reports were last masked. */
   #maskedAt = 0;
+  /** Whether a failed revision kept the release from being healed at the last pass. It is undefined before the first. */
+  #wasStopped: boolean | undefined;
 
   constructor(
     private readonly scope: ClusterScope,
     private readonly subject: GuardedReleaseId,
     private readonly loader: ReleaseLoader,
     private readonly revision: () => Revision | undefined,
+    private readonly manualChanges: ManualChanges,
   ) {
     this.views = new ReleaseViews(scope.events, scope.reports().stored(subject));
   }
@@ -55,6 +62,7 @@ export class ReleasePublisher {
     if (isSame && this.access?.redactor === this.redactor) return;
     // It was installed again between two passes. The new release's heals do not wait for the old one's records.
     if (this.access && !isSame) void announceUninstall(events, this.subject, this.access);
+    if (!isSame) this.manualChanges.clear();
     this.access = recordAccess(cluster, this.subject, firstDeployedAt, this.redactor, ref.revision);
   }
 
@@ -84,6 +92,19 @@ export class ReleasePublisher {
     if (access) this.scope.events.emit({ kind: 'state-seen', subject: this.subject, access, state });
   }
 
+  /** Announces that a failed revision stops healing. It does so once, however many more fail after it. */
+  announceIfStopped({ release, permit }: ReleaseContext): void {
+    const { ref } = release.head;
+    const [wasStopped, isStopped] = [this.#wasStopped, permit.mode === 'heal' && ref.status === 'failed'];
+    this.#wasStopped = isStopped;
+    if (!isStopped || wasStopped) return;
+    const { apiVersion, kind } = STORAGE[ref.driver];
+    const record = { apiVersion, kind, namespace: ref.namespace, name: storageName(ref.name, ref.revision) };
+    const reason = `Revision ${ref.revision} failed, so nothing is healed. Upgrade the release or roll it back.`;
+    const atStart = wasStopped === undefined || undefined;
+    announce(this.scope.events, this.subject, record, { event: 'failed', changes: [], reason, atStart });
+  }
+
   /** Publishes why the release's objects are not being checked. */
   publishUnchecked(why: Parameters<typeof uncheckedReport>[0]): void {
     this.#publish(uncheckedReport(why));
@@ -105,7 +126,7 @@ export class ReleasePublisher {
   }
 
   #charge(guards: readonly ObjectGuard[]): void {
-    this.loader.chargeFindings(weightOfReports(guards) + this.redactor.weight);
+    this.loader.chargeFindings(weightOfReports(guards) + this.redactor.weight + this.manualChanges.weight);
   }
 
   /** A value can appear in a Secret long after it was found somewhere else. */

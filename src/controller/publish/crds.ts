@@ -71,6 +71,7 @@ export const driftReportStatusSchema = z.object({
       z.object({
         object: z.object(objectRef).optional(),
         until: z.string(),
+        untilAdopted: z.boolean().optional().describe('True if it ends sooner once a revision adopts its changes.'),
         reason: z.string().optional(),
         source: z.string(),
         user: z.string().optional(),

@@ -134,7 +134,7 @@ export function describeDrift(event: DriftEvent): Notice {
 }
 
 /** Names fields and clients but no values: Events and logs have more readers than the objects do. */
-function describeChanges(changes: readonly ReportedChange[]): string {
+export function describeChanges(changes: readonly ReportedChange[]): string {
   const named = changes
     .slice(0, MAX_NAMED_FIELDS)
     .map((change) =>

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { onFirstUse } from '../../common/collections.js';
 import { entriesOf, isObject, type Json, objectAt } from '../../common/json.js';
 import { isSecret, refOf } from '../../common/object.js';
-import { type Pause, refSchema, sameScope } from './pauses.js';
+import { type Pause, pauseKey, refSchema, sameScope } from './pauses.js';
 
 const NAMED_CHANGES = 3;
 
@@ -35,6 +35,8 @@ export const entrySchema = onFirstUse(() =>
     object: refSchema(),
     /** The one `overwritten` of a `delete` has an empty path, and holds the whole object. */
     action: z.enum(['update', 'create', 'recreate', 'delete']),
+    /** True if Keelson wrote nothing, and it was Helm's `revision` that overwrote the changes. */
+    wiped: z.boolean().optional(),
     /** False until the write is known to have happened. */
     confirmed: z.boolean(),
     /** The user that the write impersonated. */
@@ -122,6 +124,9 @@ export const commandSchema = onFirstUse(() =>
     /** Absent for the whole release. */
     object: refSchema().optional(),
     until: z.string().optional(),
+    untilAdopted: z.boolean().optional(),
+    /** The revision that ended a pause by adopting its changes. */
+    adoptedBy: z.number().optional(),
     reason: z.string().optional(),
     /** The heal that was undone or taken back. */
     id: z.number().optional(),
@@ -133,8 +138,12 @@ export type Command = z.infer<ReturnType<typeof commandSchema>>;
 /** A command, or an end of a pause that no command records: it `expired`, or was `removed` from the state otherwise. */
 export type CommandEvent = Omit<Command, 'serial'> & { readonly cause?: 'expired' | 'removed' };
 
-const isSame = (one: Pause, other: Pause): boolean =>
-  sameScope(one.object, other.object) && one.at === other.at && one.until === other.until;
+const isSame = (one: Pause, other: Pause): boolean => pauseKey(one) === pauseKey(other);
+
+/** Returns the command that sets a pause. */
+export function pausedCommand({ revision: _revision, reminded: _reminded, ...pause }: Pause): Omit<Command, 'serial'> {
+  return { event: 'paused', ...pause };
+}
 
 /**
  * Returns the events that led from the pauses `before` to those `after`, oldest first. A pause may have no command,
@@ -165,7 +174,7 @@ export function replayCommands(
     known.push({ object, at, until });
   };
   for (const { serial: _serial, ...command } of commands) apply(command);
-  for (const pause of after) if (!known.some((one) => isSame(one, pause))) apply({ event: 'paused', ...pause });
+  for (const pause of after) if (!known.some((one) => isSame(one, pause))) apply(pausedCommand(pause));
   expire(now);
   const removed = inForce.filter((pause) => !after.some((one) => isSame(one, pause)));
   for (const { object } of removed) events.push({ event: 'resumed', at: now, object, cause: 'removed' });

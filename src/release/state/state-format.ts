@@ -11,7 +11,7 @@ import { DEFAULT_HOLDS, IMPACTS } from '../../policy/policy.js';
 import { heldSchema, type StoredHeld, type Verification, verificationSchema } from './careful-format.js';
 import { type Command, commandSchema, entrySchema, type JournalEntry, listOf } from './journal-format.js';
 import { ENTRY_PREFIX, type PackedEntry, pack, packedBytes, packedIn, unpack, unreadable } from './packing.js';
-import { type Pause, pauseSchema } from './pauses.js';
+import { type Pause, type PausedChange, pausedChangeSchema, pauseSchema } from './pauses.js';
 
 const STATE_FORMAT = '1';
 const OTHER_FORMAT = `is not in format ${STATE_FORMAT}. Use the newer Keelson that wrote it, or delete it`;
@@ -25,6 +25,7 @@ const FORMAT = 'keelson.dev/format';
 export const FIRST_DEPLOYED = 'keelson.dev/first-deployed';
 /** An annotation, so that a metadata-only watch sees it. */
 const PAUSES = 'keelson.dev/pauses';
+const PAUSED_CHANGES = 'paused-changes';
 /** The highest id that has left this Secret, so that none is used twice. */
 export const LAST_ARCHIVED = 'keelson.dev/last-archived';
 /** How many commands have been recorded, so that a metadata-only watch knows when to read them. */
@@ -81,7 +82,7 @@ export type HoldCause = z.infer<ReturnType<typeof causeSchema>>;
 export type StoredHolds = z.infer<ReturnType<typeof storedHoldsSchema>>;
 export type StoredAuthors = z.infer<ReturnType<typeof authorsSchema>>;
 /** The keys of the state that hold what `watch` has seen. */
-export type StateKey = 'holds' | 'authors' | 'remembered';
+export type StateKey = 'holds' | 'authors' | 'remembered' | 'pausedChanges';
 
 /** What the metadata of a state Secret says. */
 export interface StateSummary extends ReleaseId {
@@ -209,6 +210,15 @@ export class State {
 
   set pauses(pauses: Pause[]) {
     this.#annotations[PAUSES] = pauses.length > 0 ? JSON.stringify(pauses) : undefined;
+    if (!pauses.some(({ untilAdopted }) => untilAdopted)) this.#data.delete(PAUSED_CHANGES);
+  }
+
+  get pausedChanges(): PausedChange[] {
+    return this.#unpacked(PAUSED_CHANGES, () => listOf(pausedChangeSchema())) ?? [];
+  }
+
+  set pausedChanges(changes: PausedChange[]) {
+    this.#pack(PAUSED_CHANGES, changes, 'has no room for so many paused changes. End the pause with "keelson resume"');
   }
 
   get serial(): number {

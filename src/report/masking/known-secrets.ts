@@ -145,10 +145,13 @@ export function secretDataIn(entries: readonly JournalEntry[]): JsonObject[] {
   const dataOf = (key: unknown, value?: Json): JsonObject => ({ [typeof key === 'string' ? key : '']: value });
   return entries
     .filter(({ object }) => isSecret(object))
-    .flatMap(({ changes, overwritten }) => [
+    .flatMap(({ changes, overwritten, wiped }) => [
       ...changes
         .filter(({ path }) => path.startsWith('/data'))
-        .map(({ path, expected }) => dataOf(parsePointer(path)[1], expected)),
+        // A wiped value is not in `overwritten` if it cannot be put back.
+        .flatMap(({ path, expected, actual }) =>
+          (wiped ? [expected, actual] : [expected]).map((value) => dataOf(parsePointer(path)[1], value)),
+        ),
       ...overwritten.filter(({ path }) => path[0] === 'data').map(({ path, before }) => dataOf(path[1], before)),
       ...overwritten.filter(({ path }) => path.length === 0).map(({ before }) => objectAt(before, 'data')),
     ]);

@@ -1,3 +1,4 @@
+import { UNTIL_ADOPTED } from '../../release/state/pauses.js';
 import { count } from '../plain-text.js';
 import { countPaused, countStrays, hasRisk, isUnresolved, mayConflict, risksIn } from '../summary.js';
 import { countRemarks, shortRef } from '../wording.js';
@@ -70,10 +71,10 @@ function holdsOf({ report, contested = [] }: PageRelease): { state: PageState; t
         ${one.field ? html`changing <code>${one.field}</code> of` : 'deleting'} ${shortRef(one, namespace)}.${' '}
         ${one.retryAt ? html`It is left alone until ${time(one.retryAt)}.` : 'It is held for a person.'}`,
     })),
-    ...pauses.map(({ object, until, reason, user, source }): { state: PageState; text: Content } => ({
+    ...pauses.map(({ object, until, untilAdopted, reason, user, source }): { state: PageState; text: Content } => ({
       state: 'paused',
       text: html`${object ? shortRef(object, namespace) : 'The release'} is${' '}
-        ${source === 'window' ? 'in a no-heal window' : 'paused'} until ${time(until)}${user ? ` (by ${user})` : ''}${reason ? `: ${reason}` : '.'}`,
+        ${source === 'window' ? 'in a no-heal window' : 'paused'} ${untilAdopted ? UNTIL_ADOPTED : 'until'} ${time(until)}${user ? ` (by ${user})` : ''}${reason ? `: ${reason}` : '.'}`,
     })),
   ];
 }

@@ -97,6 +97,17 @@ describe.each(['slack', 'teams'] as const)('a message for %s', (type) => {
     expect(shown([line({ event: 'contested', until: 'T' })])).toContain('Next attempt: T');
   });
 
+  it.each<[Partial<AuditLine>, RegExp]>([
+    [{ event: 'wiped' }, /Helm wiped a manual change to.*keelson undo web 7 -n shop/s],
+    [{ event: 'adopted' }, /Helm adopted a manual change to/],
+    [{ event: 'undone', wiped: true }, /Put back a wiped change to/],
+    [{ event: 'expiring' }, /A pause ends soon for.*keelson pause web deployment\/web --until-adopted -n shop/s],
+    [{ event: 'paused', until: 'May', untilAdopted: true }, /Until a revision adopts the changes, at most until: May/],
+    [{ event: 'failed', object: undefined, changes: [] }, /Stopped healing release shop\/web/],
+  ])('says what becomes of a hotfix: %j', (overrides, words) => {
+    expect(shown([line(overrides)])).toMatch(words);
+  });
+
   it('puts failures first in a digest, and counts the rest', () => {
     const message = shown([...Array.from({ length: 99 }, () => line()), line({ event: 'failed' })], 3);
     expect(message).toMatch(/100 events in shop\/web\nCould not heal/);

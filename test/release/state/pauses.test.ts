@@ -1,0 +1,25 @@
+import { expect, it } from 'vitest';
+import { combine } from '../../../src/policy/settings.js';
+import { activePauses, pauseOn, reminderTime } from '../../../src/release/state/pauses.js';
+
+const time = (clock: string) => `2030-01-01T${clock}Z`;
+const at = time('10:00:00');
+
+it.each([
+  ['10:00:20', '10:00:10'],
+  ['10:20:00', '10:10:00'],
+  ['12:00:00', '11:50:00'],
+])('a pause from 10:00 until %s is reminded of at %s', (until, reminder) => {
+  expect(reminderTime({ at, until: time(until) })).toBe(Date.parse(time(reminder)));
+});
+
+it('a pause until adopted shows as such, and ends at its time all the same', () => {
+  const until = time('11:00:00');
+  const activeAt = (now: string) =>
+    activePauses([{ at, until, untilAdopted: true, revision: 3, reminded: true }], combine([]), Date.parse(now));
+  expect(activeAt(at)).toEqual([{ until, untilAdopted: true, source: 'pause' }]);
+  expect(pauseOn(activeAt(at), { apiVersion: 'v1', kind: 'Secret', name: 'web' })).toBe(
+    `paused until a revision adopts the changes, at most until ${until}`,
+  );
+  expect(activeAt(until)).toEqual([]);
+});
