@@ -41,6 +41,7 @@ export type { KeepValuesOptions, Kept, KeptValues } from './keep/index.js';
 export { ApiError, ConnectionError } from './kube/api-error.js';
 export type { PlannedChange, PlannedManualChange, PlannedObject, PlanOptions, UpgradePlan } from './plan/index.js';
 export { renderPlanHtml, renderPlanMarkdown, renderPlanText } from './plan/index.js';
+export type { EvictionProgress } from './pods/index.js';
 export type { Impact, Policy } from './policy/policy.js';
 export type { Choices } from './release/chosen.js';
 export type { Pause } from './release/state/pauses.js';
@@ -53,6 +54,7 @@ export type {
   ExemptRisk,
   ObjectReport,
   OutsideReport,
+  PodReport,
   ReleaseReport,
   Remark,
   Report,

@@ -1,15 +1,27 @@
 import { describePath } from '../common/field-path.js';
 import { type ObjectRef, objectKey } from '../common/object.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
+import {
+  afterHealing,
+  type EvictionProgress,
+  evictionCautions,
+  planEvictions,
+  restartErrors,
+  restartPods,
+  withChosenPods,
+  withForeseenPods,
+  withReaders,
+} from '../pods/index.js';
 import type { Cluster } from '../release/cluster.js';
 import type { CheckedRelease, Scan } from '../release/scan.js';
-import { buildReport, type StrayReporter } from '../report/build.js';
+import { buildReport } from '../report/build.js';
 import type { Report } from '../report/report.js';
 import { reportOf } from '../report/summary.js';
-import { planPruning, prune, pruningCautions, type Stray, type Strays, straySection } from '../strays/index.js';
+import { planPruning, prune, pruningCautions } from '../strays/index.js';
 import type { RolloutProgress } from '../write/careful/wait.js';
 import { driftIn, narrowRelease } from '../write/choose.js';
-import { cautionsFor, type Healing, heal, planHealing, recheckAfterHeal } from '../write/heal.js';
+import { cautionsFor, heal, planHealing, recheckAfterHeal } from '../write/heal.js';
+import { type Found, sections } from './finders.js';
 
 const DEFAULT_TIMEOUT_MS = 300_000;
 
@@ -28,15 +40,19 @@ export interface HealSteps {
   readonly prune?: boolean;
   /** Follows the rollouts of healed workloads, and takes a heal back if it makes healthy pods fail. */
   readonly wait?: boolean;
-  /** How long to wait, in milliseconds. The default is five minutes. */
+  /** Also evicts edited, debugged, stale and stuck pods, one at a time and within their disruption budgets. */
+  readonly restart?: boolean;
+  /** How long to wait for a rollout, an eviction or a replacement, in milliseconds. The default is five minutes. */
   readonly timeoutMs?: number;
   /** Is called about twice a second for each rollout that is followed. */
   onRollout?(progress: RolloutProgress): void;
+  /** Is called about twice a second while `restart` waits. */
+  onEviction?(progress: EvictionProgress): void;
 }
 
 export interface HealPlan {
   readonly report: Report;
-  /** How many objects `apply` would write. */
+  /** How many objects `apply` would write, delete or evict. */
   readonly writes: number;
   /**
    * Heals all that was planned, or only `changes` of it; call it once. When `stop` aborts, it finishes the objects under
@@ -45,20 +61,26 @@ export interface HealPlan {
   apply(options?: { readonly stop?: AbortSignal; readonly changes?: readonly ChangeRef[] }): Promise<Report>;
 }
 
-/** Plans the heal of scanned releases, and with `prune` the deletion of their strays. Only `apply` writes. */
-export async function planHeal(
-  cluster: Cluster,
-  scan: Scan<Strays>,
-  { recreate = false, prune: prunes = false, wait: waits, timeoutMs = DEFAULT_TIMEOUT_MS, onRollout }: HealSteps,
-): Promise<HealPlan> {
+/** Plans the heal of scanned releases, with the strays to delete and the pods to evict if asked. Only `apply` writes. */
+export async function planHeal(cluster: Cluster, scanned: Scan<Found>, steps: HealSteps): Promise<HealPlan> {
+  const { recreate = false, prune: prunes, wait: waits, restart, timeoutMs = DEFAULT_TIMEOUT_MS } = steps;
+  const { onRollout, onEviction } = steps;
   const wait = waits ? { timeoutMs, onRollout } : undefined;
-  const plan = await planHealing(scan, recreate);
+  const plan = withReaders(scanned, await planHealing(scanned, recreate));
+  const foreseen = await withForeseenPods(scanned, plan);
+  const scan = restart ? { ...foreseen, errors: [...foreseen.errors, ...restartErrors(foreseen)] } : foreseen;
+  const toEvict = restart ? await planEvictions(scan, plan) : undefined;
   const toPrune = prunes ? await planPruning(cluster, scan) : undefined;
-  const cautions = [...cautionsFor(scan, plan), ...(toPrune ? pruningCautions(scan, toPrune) : [])];
-  const report = buildReport(scan, cluster.now(), withPrunings(toPrune), plan, cautions);
+  const cautions = [
+    ...cautionsFor(scan, plan),
+    ...(toPrune ? pruningCautions(scan, toPrune) : []),
+    ...(toEvict ? evictionCautions(scan, toEvict) : []),
+  ];
+  const report = buildReport(scan, cluster.now(), sections(toPrune, toEvict), plan, cautions);
+  const healings = [plan, toPrune, toEvict].flatMap((some) => [...(some?.values() ?? [])]);
   return {
     report,
-    writes: [...plan.values(), ...(toPrune?.values() ?? [])].filter(({ result }) => result === 'planned').length,
+    writes: healings.filter(({ result }) => result === 'planned').length,
     async apply({ stop, changes } = {}) {
       // The user may have taken long to confirm, and the CRD of a policy may have been installed meanwhile.
       cluster.discovery.invalidate();
@@ -70,16 +92,17 @@ export async function planHeal(
       // After the heal, so that the release's own objects are back before the strays that replaced them are deleted.
       const pruned = toPrune && (await prune(cluster, chosen, toPrune, stop));
       const allWarnings = [...cautions, ...warnings, ...(pruned?.warnings ?? [])];
-      const after = await recheckAfterHeal(chosen, resolutions, pruned?.deleted);
-      const reportStrays = withPrunings(pruned?.prunings);
-      const result = buildReport(after.scan, cluster.now(), reportStrays, after.resolutions, allWarnings);
+      const healed = afterHealing(chosen, resolutions);
+      // Last, so that the new pods start on what has been restored. What the heal has left undone forbids an eviction.
+      const evictions =
+        toEvict &&
+        (await restartPods(healed, await planEvictions(healed, resolutions, toEvict), { timeoutMs, stop, onEviction }));
+      const after = await recheckAfterHeal(healed, resolutions, pruned?.deleted);
+      const reportSections = sections(pruned?.prunings, evictions);
+      const result = buildReport(after.scan, cluster.now(), reportSections, after.resolutions, allWarnings);
       return changes ? withSkipped(result, report) : result;
     },
   };
-}
-
-function withPrunings(prunings: ReadonlyMap<Stray, Healing> | undefined): StrayReporter<Strays> {
-  return (found, redactor) => straySection(found, redactor, prunings);
 }
 
 /** Adds back the counts of what the user skipped, which has still been checked and is still drift. */
@@ -94,15 +117,16 @@ function withSkipped({ releases, warnings, errors }: Report, plan: Report): Repo
   return reportOf(counted, warnings, errors);
 }
 
-function narrowTo(release: CheckedRelease<Strays>, changes: readonly ChangeRef[]): Promise<CheckedRelease<Strays>> {
+async function narrowTo(release: CheckedRelease<Found>, changes: readonly ChangeRef[]): Promise<CheckedRelease<Found>> {
   const own = changes.filter((change) => releaseKey(change.release) === releaseKey(release.stored));
   const strays = release.found.strays.filter(({ candidate }) =>
     own.some(({ object }) => objectKey(object) === candidate.key),
   );
-  return narrowRelease({ ...release, found: { ...release.found, strays } }, (inspection) => {
+  const narrowed = await narrowRelease({ ...release, found: { ...release.found, strays } }, (inspection) => {
     const fields = own.filter(({ object }) => objectKey(object) === inspection.object.key).map(({ field }) => field);
     if (fields.length === 0 || release.context.chosen?.has(inspection.object.key) === false) return undefined;
     if (inspection.state !== 'compared') return 'all';
     return driftIn(inspection).filter(({ at }) => fields.includes(describePath(at.path)));
   });
+  return withChosenPods(narrowed);
 }

@@ -10,6 +10,7 @@ import { type KeepValuesOptions, type Kept, type KeptValues, keep } from '../kee
 import { KubeClient } from '../kube/client.js';
 import { type AccessOptions, loadConnection } from '../kube/config/kubeconfig.js';
 import { type PlanOptions, planUpgrade, type UpgradePlan } from '../plan/index.js';
+import { withChosenPods } from '../pods/index.js';
 import type { Policy } from '../policy/policy.js';
 import { configureBudget } from '../release/budget.js';
 import { assertNamespaceExists, NoSuchNamespaceError } from '../release/catalog.js';
@@ -26,8 +27,9 @@ import type { CombinedHistory, History, HistoryFilter } from '../report/history.
 import { reasonToStore } from '../report/masking/redactor-for.js';
 import type { Report } from '../report/report.js';
 import { reportOf } from '../report/summary.js';
-import { applyChoicesWithStrays, findPausable, type Strays, strayFinder, straySection } from '../strays/index.js';
+import { applyChoicesWithStrays, findPausable } from '../strays/index.js';
 import { pause, resume } from '../write/pause.js';
+import { type Found, finderOf, sections } from './finders.js';
 import { type HealPlan, type HealSteps, planHeal } from './heal.js';
 import { planUndo, type UndoPlan } from './undo.js';
 
@@ -109,7 +111,7 @@ export class Keelson {
    * @example const { summary } = await keelson.diff({ namespace: 'shop', releases: ['web'] });
    */
   async diff(options: DiffOptions = {}): Promise<Report> {
-    return buildReport(await this.#scan(options), this.#cluster.now(), straySection);
+    return buildReport(await this.#scan(options), this.#cluster.now(), sections());
   }
 
   /**
@@ -122,8 +124,8 @@ export class Keelson {
     // A list that a program filtered down to nothing must not heal everything.
     const empty = (['releases', 'only'] as const).find((list) => options[list]?.length === 0);
     if (empty) throw new InputError(`Nothing is healed, since \`${empty}\` is empty. To heal all, leave it out.`);
-    if (options.timeoutMs !== undefined && !(options.wait && options.timeoutMs > 0))
-      throw new InputError('Give `timeoutMs` only with `wait`, and as a number above zero.');
+    if (options.timeoutMs !== undefined && !((options.wait || options.restart) && options.timeoutMs > 0))
+      throw new InputError('Give `timeoutMs` only with `wait` or `restart`, and as a number above zero.');
     return planHeal(this.#cluster, await this.#scan(options), options);
   }
 
@@ -255,7 +257,7 @@ export class Keelson {
     return allNamespaces ? undefined : namespace || this.#cluster.client.connection.namespace;
   }
 
-  async #scan(options: HealOptions): Promise<Scan<Strays>> {
+  async #scan(options: HealOptions): Promise<Scan<Found>> {
     const { releases = [], policies = [], trust, ignoreUnreadablePolicies, onProgress } = options;
     // A connection may be kept for long, and CRDs come and go.
     this.#cluster.forget();
@@ -263,9 +265,9 @@ export class Keelson {
     const selection = { namespace: this.#namespace(options), names: [...new Set(releases)] };
     const driver = storageDriver(this.#settings.env ?? {});
     const request = { ...selection, policies, trust, ignoreUnreadablePolicies, source, driver, onProgress };
-    const found = await scan(this.#cluster, request, strayFinder(this.#cluster));
+    const found = await scan(this.#cluster, request, finderOf(this.#cluster));
     const checked = await applyChoicesWithStrays(checkedIn(found), options);
-    const narrowed = new Map(checked.map((one) => [one.stored, one]));
+    const narrowed = new Map(checked.map((one) => [one.stored, withChosenPods(one)]));
     return { ...found, releases: found.releases.map((one) => narrowed.get(one.stored) ?? one) };
   }
 }

@@ -4,7 +4,7 @@ import type { ReleaseId } from '../helm/revision-ref.js';
 import type { HistoryEntry, HistoryEvent } from '../report/history.js';
 import { TOO_LONG } from '../report/masking/redactor.js';
 import { plain } from '../report/plain-text.js';
-import type { ReportedChange, Shown } from '../report/report.js';
+import type { PodReport, ReportedChange, Shown } from '../report/report.js';
 
 const LONG_VALUE = 1024;
 
@@ -24,6 +24,7 @@ export const AUDIT_EVENTS = [
   'resumed',
   'undone',
   'opted-out',
+  'pod',
   'uninstalled',
 ] as const;
 
@@ -55,6 +56,8 @@ export interface AuditLine {
   readonly manual?: true;
   /** It was already so when `watch` first looked at the release, so an earlier run may have recorded it. */
   readonly atStart?: true;
+  /** For the event `pod`, the finding as a report has it. */
+  readonly pod?: PodReport;
   /** For an uninstall, these are the release's heals and its pauses, resumes and undos, newest first. */
   readonly journal?: readonly HistoryEntry[];
   readonly commands?: readonly HistoryEvent[];

@@ -2,6 +2,7 @@ import { type Command, Option } from 'commander';
 import { describeRef, objectKey } from '../common/object.js';
 import {
   type Choices,
+  type EvictionProgress,
   type HealOptions,
   type HealPlan,
   InputError,
@@ -13,7 +14,11 @@ import { ClusterCommand, duration, usingCluster, type WriteFlags, withPolicies }
 import { EXIT, healExitCode, type OutputFlags, printWarnings, render } from './output.js';
 import { confirm, finishingWrites, print, printMessage, usesColor, withProgress } from './terminal.js';
 
-interface HealFlags extends OutputFlags, WriteFlags, Choices, Pick<HealOptions, 'recreate' | 'prune' | 'wait'> {
+interface HealFlags
+  extends OutputFlags,
+    WriteFlags,
+    Choices,
+    Pick<HealOptions, 'recreate' | 'prune' | 'wait' | 'restart'> {
   readonly dryRun?: boolean;
   readonly yes?: boolean;
   readonly interactive?: boolean;
@@ -34,7 +39,7 @@ export function healCommand(): Command {
     .writeFlags()
     .option('--dry-run', 'show the plan and change nothing')
     .option('-y, --yes', 'do not ask')
-    .addOption(interactive.conflicts(['yes', 'dryRun', 'output', 'prune']))
+    .addOption(interactive.conflicts(['yes', 'dryRun', 'output', 'prune', 'restart']))
     .option('--for <duration>', 'with --interactive: how long a pause lasts (default: 1h)', duration)
     .option('--reason <text>', 'with --interactive: shown wherever a pause is')
     .option(
@@ -43,19 +48,26 @@ export function healCommand(): Command {
     )
     .option('--prune', 'also delete strays, after saving them for undo')
     .option('--wait', 'follow the rollouts, and take a heal back if it makes healthy pods fail')
-    .option('--timeout <duration>', 'with --wait: how long to wait (default: 5m)', duration)
+    .option('--restart', 'also evict edited, debugged, stale and stuck pods, one at a time')
+    .option(
+      '--timeout <duration>',
+      'with --wait or --restart: how long to wait for a rollout or a pod (default: 5m)',
+      duration,
+    )
     .action(heal);
 }
 
 async function heal(releases: string[], flags: HealFlags): Promise<void> {
   if (!flags.interactive && (flags.for ?? flags.reason) !== undefined)
     throw new InputError('--for and --reason need --interactive.');
-  if (flags.timeout !== undefined && !flags.wait) throw new InputError('--timeout needs --wait.');
+  if (flags.timeout !== undefined && !flags.wait && !flags.restart)
+    throw new InputError('--timeout needs --wait or --restart.');
   const options = await withPolicies({
     ...flags,
     releases: releases.length > 0 ? releases : undefined,
     timeoutMs: flags.timeout,
     onRollout: rolloutPrinter(),
+    onEviction: evictionPrinter(),
   });
   process.exitCode = await usingCluster(flags, async (keelson) => {
     const plan = await withProgress((onProgress) => keelson.planHeal({ ...options, onProgress }));
@@ -92,6 +104,16 @@ async function confirmAndApply(plan: HealPlan, context: string, flags: HealFlags
   printWarnings(report.warnings.slice(plan.report.warnings.length));
   print(render(report, flags, [context], showsPlan));
   return exitCode ?? healExitCode(report);
+}
+
+/** Returns a function that prints what a restart waits for, whenever that has changed. */
+function evictionPrinter(): (progress: EvictionProgress) => void {
+  let printed: string | undefined;
+  return ({ pod, evicted, waitReason }) => {
+    const line = `${describeRef(pod)}: ${evicted ? 'evicted' : 'not evicted yet'}; waiting, since ${waitReason}`;
+    if (line !== printed) printMessage(line);
+    printed = line;
+  };
 }
 
 /** Returns a function that prints the progress of a rollout whenever it has changed. */

@@ -6,7 +6,7 @@ export const FORMATS = ['text', 'json', 'markdown', 'html'] as const;
 export const EXIT = { ok: 0, drift: 1, error: 2 } as const;
 
 /** The values of `--fail-on`, each with the count of the summary that it checks. */
-export const FAILING = { risk: 'risks', strays: 'strays', outside: 'outside' } as const;
+export const FAILING = { risk: 'risks', strays: 'strays', pods: 'pods', outside: 'outside' } as const;
 export type Failing = (typeof FAILING)[keyof typeof FAILING];
 
 export interface OutputFlags {
@@ -42,8 +42,8 @@ export function healExitCode(report: Report): number {
   const failed = report.releases.some(({ objects }) =>
     objects.some(({ heal }) => heal?.result === 'failed' || hasOpenRollout(heal)),
   );
-  const unpruned = report.releases.some(({ strays = [] }) =>
-    strays.some(({ heal }) => heal && !['healed', 'unneeded'].includes(heal.result)),
+  const isLeft = report.releases.some(({ strays = [], pods = [] }) =>
+    [...strays, ...pods].some(({ heal }) => heal && !['healed', 'unneeded'].includes(heal.result)),
   );
-  return Math.max(findingsCode(report), failed || unpruned || report.summary.heldReleases > 0 ? EXIT.drift : EXIT.ok);
+  return Math.max(findingsCode(report), failed || isLeft || report.summary.heldReleases > 0 ? EXIT.drift : EXIT.ok);
 }

@@ -51,6 +51,8 @@ interface WriteOptions {
   /** Takes fields from other managers. The server allows this only in an apply patch. */
   readonly force?: boolean;
   readonly subresource?: string;
+  /** Leaves all retries to the caller. An eviction's 429 is no throttling, and may last. */
+  readonly once?: boolean;
   readonly signal?: AbortSignal;
 }
 
@@ -288,10 +290,10 @@ export class KubeClient {
   }
 
   #write(request: Request, type: string, value: Json, options: WriteOptions): Promise<JsonObject> {
-    const { fieldManager = 'keelson', dryRun, force, signal } = options;
+    const { fieldManager = 'keelson', dryRun, force, once, signal } = options;
     const path = withQuery(request.path, { fieldManager, force, dryRun: dryRun && 'All' });
     const body = type === PATCH_TYPES.apply ? compactYaml(value) : stringifyJson(value);
-    return this.#object({ ...request, path, headers: { 'content-type': type }, body, dryRun }, signal);
+    return this.#object({ ...request, path, headers: { 'content-type': type }, body, dryRun, once }, signal);
   }
 
   #call(request: Request, ...own: Signals): Call {

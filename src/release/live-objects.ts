@@ -7,6 +7,7 @@ import { collect, type KubeReader } from '../kube/client.js';
 import type { Resource } from '../kube/resource.js';
 import { LiveBudget } from './budget.js';
 import { type DeclaredObject, resourceOf, servedResource } from './release.js';
+import { SharedLists } from './shared-lists.js';
 
 /** From this many objects of a kind on, one list is cheaper than reading each. */
 export const WORTH_A_LIST = 8;
@@ -28,11 +29,15 @@ export class LiveObjects {
   /** A list resolves to undefined if it fails. Each object is then read by itself, and gets its own error. */
   readonly #lists = new Map<string, Promise<Labelled | undefined>>();
   readonly #budget = new LiveBudget();
+  /** For the finders, which look beyond the objects with Helm's label. */
+  readonly lists: SharedLists;
 
   constructor(
     private readonly client: KubeReader,
     readonly clusterWide: boolean,
-  ) {}
+  ) {
+    this.lists = new SharedLists(client);
+  }
 
   /** Starts each list as soon as it is worth it, so that the server works while more manifests are being parsed. */
   expect(objects: readonly DeclaredObject[]): void {

@@ -37,32 +37,35 @@ import type {
 } from './report.js';
 import { hasRisk, isAtRisk, isUnresolved, markIfStuck, reportOf, riskyFirst } from './summary.js';
 
-/** What the search for strays adds to the report of a release. */
-export interface StraySection extends Pick<ReleaseReport, 'strays'> {
+/** What the search for strays, or that for pods, adds to the report of a release. */
+export interface Section extends Pick<ReleaseReport, 'strays' | 'pods'> {
   readonly exemptRisks: readonly ExemptRisk[];
-  readonly unchecked: Pick<Unchecked, 'strays' | 'risks'>;
+  readonly unchecked: Pick<Unchecked, 'strays' | 'pods' | 'risks'>;
 }
 
 /**
- * Reports on a release's CRDs, hook objects and strays. Call it before the release's own objects are masked, since it
- * teaches the redactor the hooks' Secrets. That is also why it takes the strays as a function.
+ * Reports on a release's CRDs, hook objects, strays and pods. Call it before the release's own objects are masked, since it
+ * teaches the redactor the hooks' Secrets. That is also why it takes the sections as a function.
  */
 export function reportBeyondManifest(
   found: Outside | undefined,
   redactor: Redactor,
-  reportStrays: () => StraySection,
+  reportSections: () => readonly Section[],
 ): BeyondManifestReport {
   const outside = found ? outsideReports(found, redactor) : [];
-  const { strays, exemptRisks: ofStrays, unchecked: strayGaps } = reportStrays();
-  const exemptRisks = [...ofStrays, ...(found ? exemptRisksIn(found, redactor) : [])];
-  const report = { strays, outside, ...(exemptRisks.length > 0 && { exemptRisks }) };
+  const sections = reportSections();
+  const [strays, pods] = [sections.flatMap((one) => one.strays ?? []), sections.flatMap((one) => one.pods ?? [])];
+  const exemptRisks = [...sections.flatMap((one) => one.exemptRisks), ...(found ? exemptRisksIn(found, redactor) : [])];
+  const gaps = (check: keyof Section['unchecked']): string[] => sections.flatMap((one) => one.unchecked[check] ?? []);
+  const report = { strays, pods, outside, ...(exemptRisks.length > 0 && { exemptRisks }) };
   const failed = [...(found?.unchecked.values() ?? [])];
-  if (!strayGaps.strays && failed.length === 0) return report;
+  if (gaps('strays').length + gaps('pods').length + failed.length === 0) return report;
 
   const warnings = (some: typeof failed): string[] => some.map(({ warning }) => redactor.message(warning));
-  const risks = [strayGaps.risks ?? [], warnings(failed.filter(({ isCrd }) => !isCrd))].flat();
+  const risks = [gaps('risks'), warnings(failed.filter(({ isCrd }) => !isCrd))].flat();
   const unchecked = {
-    strays: strayGaps.strays,
+    strays: gaps('strays')[0],
+    pods: gaps('pods')[0],
     outside: warnings(failed).join(' ') || undefined,
     risks: risks.join(' ') || undefined,
   };
@@ -92,25 +95,25 @@ function outsideReports({ findings, secrets }: Outside, redactor: Redactor): Out
 }
 
 type Resolutions = ReadonlyMap<Inspection, Healing>;
-/** A report only counts the strays. `strays/` describes them, through a `StrayReporter`. */
-type SomeStrays = Record<'strays' | 'exemptStrays', readonly unknown[]>;
-export type StrayReporter<Found> = (found: Found, redactor: Redactor) => StraySection;
+/** A report only counts strays and pods. Their own folders describe them, through a `SectionReporter`. */
+type Countable = Record<'strays' | 'exemptStrays' | 'pods', readonly unknown[]>;
+export type SectionReporter<Found> = (found: Found, redactor: Redactor) => readonly Section[];
 
 const MANAGED_FIELDS = { path: '/metadata/managedFields', field: 'metadata.managedFields' };
 const UNKNOWN_AUTHOR = { cause: 'untracked', reason: 'not in the release; managedFields does not say who added it' };
 const TERMINATING: Change = { path: '/metadata/deletionTimestamp', field: 'metadata.deletionTimestamp', type: 'added' };
 
 /** Makes the masked report of a scan. `resolutions` says what a heal did, or will do, to each object. */
-export function buildReport<Found extends SomeStrays>(
+export function buildReport<Found extends Countable>(
   scan: Scan<Found>,
   now: number,
-  reportStrays: StrayReporter<Found>,
+  reportSections: SectionReporter<Found>,
   resolutions: Resolutions = new Map(),
   warnings: readonly string[] = [],
 ): Report {
   const releases = scan.releases.map((release) =>
     release.state === 'checked'
-      ? releaseReport(release, resolutions, reportStrays)
+      ? releaseReport(release, resolutions, reportSections)
       : markIfStuck(uncheckedReport(release, now), now),
   );
   const hiddenWhole = scan.releases.flatMap((release) =>
@@ -135,6 +138,7 @@ export function uncheckedReport(scanned: UncheckedRelease, now?: number): Releas
     checked: 0,
     objects: [],
     strays: [],
+    pods: [],
     outside: [],
   };
   if (scanned.state === 'skipped') return { ...base, message: scanned.reason };
@@ -160,14 +164,14 @@ function headingOf({ name, namespace, revision, status }: RevisionRef) {
   return { name, namespace, revision, status };
 }
 
-function releaseReport<Found extends SomeStrays>(
+function releaseReport<Found extends Countable>(
   release: CheckedRelease<Found>,
   resolutions: Resolutions,
-  reportStrays: StrayReporter<Found>,
+  reportSections: SectionReporter<Found>,
 ): ReleaseReport {
   const { context, inspections, found, outside, earlier } = release;
   const touched = inspections.filter(({ state }) => state !== 'untouched');
-  const toMask = [touched, found.strays, found.exemptStrays, outside?.findings ?? [], context.pauses];
+  const toMask = [touched, found.strays, found.exemptStrays, found.pods, outside?.findings ?? [], context.pauses];
   const redactor = Redactor.create({
     // Learning a release's Secrets takes time, and most releases have nothing to mask.
     release: toMask.some(({ length }) => length > 0) ? context.release : undefined,
@@ -175,7 +179,7 @@ function releaseReport<Found extends SomeStrays>(
     masks: context.settings.mask,
     inspections: touched,
   });
-  const beyondManifest = reportBeyondManifest(outside, redactor, () => reportStrays(found, redactor));
+  const beyondManifest = reportBeyondManifest(outside, redactor, () => reportSections(found, redactor));
   const objects = touched
     .filter((inspection) => context.chosen?.has(inspection.object.key) ?? true)
     .map((inspection) => objectReport(context, inspection, redactor, resolutions.get(inspection)));
@@ -220,6 +224,7 @@ export function checkedReport(
     checked: release.objects.length,
     objects: riskyFirst(objects, isAtRisk),
     strays: [],
+    pods: [],
     outside: [],
   };
 }

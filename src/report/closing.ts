@@ -1,7 +1,7 @@
 import { sum } from '../common/collections.js';
 import { count } from './plain-text.js';
 import type { ReleaseReport, Report } from './report.js';
-import { countPaused, hasOpenRollout } from './summary.js';
+import { countPaused, countPods, hasOpenRollout } from './summary.js';
 import { countUntracked } from './wording.js';
 
 /** Returns the words that qualify "No drift", such as " in what could be checked". */
@@ -25,8 +25,8 @@ function limitsOf({ releases, summary }: Report): string {
 
 /** Checks whether a report has no finding, and left nothing unchecked. */
 export function isAllClear(report: Report): boolean {
-  const { changes, conflictingObjects, risks, strays, outside } = report.summary;
-  const findings = changes + conflictingObjects + risks + strays + outside;
+  const { changes, conflictingObjects, risks, strays, pods = 0, outside } = report.summary;
+  const findings = changes + conflictingObjects + risks + strays + pods + outside;
   const isRollingOut = report.releases.some(({ objects }) => objects.some(({ heal }) => hasOpenRollout(heal)));
   return (
     findings === 0 &&
@@ -46,10 +46,11 @@ export function closingLine(report: Report): string {
   const [paused, skipped] = [total(countPaused), total(({ skippedChanges = 0 }) => skippedChanges)];
   const unchosen = total((release) => release.unchosen ?? 0) - skipped;
   const pruned = total(({ strays = [] }) => strays.filter(({ heal }) => heal?.result === 'healed').length);
+  const evicted = total((release) => countPods(release, ({ heal }) => heal?.result === 'healed'));
   const rollouts = total(({ objects }) => sum(objects, ({ heal }) => hasOpenRollout(heal)));
   const untracked = total(countUntracked);
   const stuck = total(({ unchecked }) => unchecked?.drift !== undefined);
-  const partly = (check: 'strays' | 'outside', what: string): string | false => {
+  const partly = (check: 'strays' | 'pods' | 'outside', what: string): string | false => {
     const amount = total(({ unchecked }) => unchecked?.[check] !== undefined);
     return amount > 0 && `${what} are partly unchecked in ${count(amount, 'release')}.`;
   };
@@ -60,15 +61,18 @@ export function closingLine(report: Report): string {
     healedObjects > 0 && `Healed ${count(healedObjects, 'object')}.`,
     rollouts > 0 && `${count(rollouts, 'rollout')} did not complete.`,
     pruned > 0 && `Deleted ${count(pruned, 'stray')}.`,
+    evicted > 0 && `Evicted ${count(evicted, 'pod')}.`,
     found.length > 0 ? `Drift${left}: ${found.join(', and ')}.` : `No drift${left}${limitsOf(report)}.`,
     found.length > 0 && paused > 0 && `${count(paused, 'paused change')}.`,
     unchosen > 0 && `${count(unchosen, 'other change')} not chosen.`,
     summary.risks > 0 && `${count(summary.risks, 'security risk')}.`,
     summary.strays > 0 && `${count(summary.strays, 'stray')}.`,
+    summary.pods > 0 && `${count(summary.pods, 'pod')} not as released.`,
     summary.outside > 0 && `${count(summary.outside, 'object')} beyond the manifest changed.`,
     `Checked ${count(objects, 'object')} in ${count(releases - heldReleases - skippedReleases - unreadableReleases, 'release')}.`,
     untracked > 0 && `Who added fields cannot be told on ${count(untracked, 'object')}.`,
     partly('strays', 'Strays'),
+    partly('pods', 'Pods'),
     partly('outside', 'CRDs or hook objects'),
     heldReleases > 0 && `${count(heldReleases, 'release')} held${stuck > 0 ? `, ${stuck} for over an hour` : ''}.`,
     skippedReleases > 0 && `${count(skippedReleases, 'release')} skipped.`,

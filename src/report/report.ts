@@ -71,6 +71,23 @@ export interface StrayReport extends ObjectRef {
   readonly heal?: Healing;
 }
 
+/** A pod that does not run what its release says. It does not count as drift. A pod can have several findings. */
+export interface PodReport {
+  readonly name: string;
+  readonly namespace: string;
+  /** As in `Deployment/web`. */
+  readonly workload: string;
+  readonly finding: 'edited' | 'debugged' | 'stale' | 'stuck';
+  readonly reason: string;
+  /** The client that made the change. */
+  readonly by?: string;
+  /** When it did so. For a stale or stuck pod, when the change was healed. */
+  readonly at?: string;
+  readonly risk?: Risk;
+  /** Only in the reports of `heal --restart`. */
+  readonly heal?: Healing;
+}
+
 /** A CRD of `crds/`, or a lasting hook object, that is not as the chart ships it. It is no drift, and never written. */
 export interface OutsideReport extends ObjectRef {
   readonly origin: 'crds' | 'hook';
@@ -78,7 +95,7 @@ export interface OutsideReport extends ObjectRef {
   readonly changes: readonly ReportedChange[];
 }
 
-/** A risk in a stray or a hook's object that is otherwise left alone, as under a pause. `field` is empty for a whole object. */
+/** A risk in a stray, a pod or a hook's object that is left alone, as under a pause. `field` is empty for a whole object. */
 export interface ExemptRisk extends ObjectRef, Pick<Remark, 'field' | 'by' | 'cause' | 'reason'> {
   readonly risk: Risk;
 }
@@ -88,6 +105,7 @@ export interface Unchecked {
   /** Set if Helm has held the release for over an hour. */
   readonly drift?: string;
   readonly strays?: string;
+  readonly pods?: string;
   readonly outside?: string;
   readonly risks?: string;
 }
@@ -113,8 +131,9 @@ export interface ReleaseReport {
   readonly checked: number;
   /** The objects that have a change, a note, an exemption or an error. */
   readonly objects: readonly ObjectReport[];
-  /** Keelson always gives these two. They are optional for a report that a program has saved or built. */
+  /** Keelson always gives these three. They are optional for a report that a program has saved or built. */
   readonly strays?: readonly StrayReport[];
+  readonly pods?: readonly PodReport[];
   readonly outside?: readonly OutsideReport[];
   /** These are left out where there is nothing to say. */
   readonly exemptRisks?: readonly ExemptRisk[];
@@ -125,8 +144,8 @@ export interface ReleaseReport {
   readonly skippedChanges?: number;
 }
 
-/** The part of a release's report that is about strays, CRDs and hook objects. */
-export type BeyondManifestReport = Pick<ReleaseReport, 'strays' | 'outside' | 'exemptRisks' | 'unchecked'>;
+/** The part of a release's report that is about strays, pods, CRDs and hook objects. */
+export type BeyondManifestReport = Pick<ReleaseReport, 'strays' | 'pods' | 'outside' | 'exemptRisks' | 'unchecked'>;
 
 export interface Summary {
   readonly releases: number;
@@ -144,8 +163,9 @@ export interface Summary {
   readonly failedReleases: number;
   /** Objects on which the next Helm 4 upgrade can conflict with another field manager. */
   readonly conflictingObjects: number;
-  /** These two leave out what has been pruned or healed. */
+  /** These three leave out what has been pruned, evicted or healed. A pod counts once, however many findings it has. */
   readonly strays: number;
+  readonly pods: number;
   readonly risks: number;
   readonly outside: number;
   readonly notes: number;

@@ -3,7 +3,7 @@ import type { ObjectRef } from '../common/object.js';
 import type { Risk } from '../drift/risk/risk.js';
 import { STUCK_MS } from '../helm/revision-ref.js';
 import type { Healing } from '../write/heal.js';
-import type { ExemptRisk, ObjectReport, ReleaseReport, Remark, Report, Summary } from './report.js';
+import type { ExemptRisk, ObjectReport, PodReport, ReleaseReport, Remark, Report, Summary } from './report.js';
 
 /** One thing that weakens a release's security. `field` is empty if that is a whole object. */
 interface ReportedRisk extends Risk {
@@ -36,6 +36,7 @@ export function reportOf(
     failedReleases: sum(releases, ({ state }) => state === 'failed'),
     conflictingObjects: sum(objects, mayConflict),
     strays: sum(releases, countStrays),
+    pods: sum(releases, (release) => countPods(release)),
     risks: sum(releases, (release) => risksIn(release).length),
     outside: sum(releases, ({ outside = [] }) => outside.length),
     notes: sum(objects, ({ notes }) => notes.length),
@@ -78,6 +79,16 @@ export function countStrays({ strays = [] }: ReleaseReport): number {
   return sum(strays, (stray) => !isSettled(stray));
 }
 
+/** Counts the pods that have a finding and have not been evicted, or else those that `picks` picks. */
+export function countPods({ pods = [] }: ReleaseReport, picks = (pod: PodReport): boolean => !isSettled(pod)): number {
+  return new Set(pods.filter(picks).map(({ namespace, name }) => `${namespace}/${name}`)).size;
+}
+
+/** Names a reported pod as an object. */
+export function podRef({ name, namespace }: Pick<PodReport, 'name' | 'namespace'>): ObjectRef {
+  return { apiVersion: 'v1', kind: 'Pod', namespace, name };
+}
+
 /** Marks a release as unchecked once Helm has held it for over an hour. It returns any other unchanged. */
 export function markIfStuck(release: ReleaseReport, now: number): ReleaseReport {
   const { heldSince, status } = release;
@@ -86,7 +97,8 @@ export function markIfStuck(release: ReleaseReport, now: number): ReleaseReport 
 }
 
 /** Lists all that weakens a release's security, and has not been healed or pruned. */
-export function risksIn({ objects, outside = [], strays = [], exemptRisks = [] }: ReleaseReport): ReportedRisk[] {
+export function risksIn(release: ReleaseReport): ReportedRisk[] {
+  const { objects, outside = [], strays = [], pods = [], exemptRisks = [] } = release;
   const of = (object: ObjectRef, all: readonly Pick<Remark, 'risk' | 'field' | 'by' | 'user'>[]): ReportedRisk[] =>
     all.flatMap(({ risk, field, by, user }) => (risk ? { ...risk, object, field, by, user } : []));
   const ofExempt = (object: ObjectRef, one: Remark | ExemptRisk): ReportedRisk[] =>
@@ -98,11 +110,12 @@ export function risksIn({ objects, outside = [], strays = [], exemptRisks = [] }
     ]),
     ...outside.flatMap((one) => of(one, one.changes)),
     ...strays.flatMap((one) => (isSettled(one) ? [] : of(one, [{ ...one, field: '' }]))),
+    ...pods.flatMap((one) => (isSettled(one) ? [] : of(podRef(one), [{ ...one, field: '' }]))),
     ...exemptRisks.flatMap((one) => ofExempt(one, one)),
   ];
 }
 
-/** Checks whether a change or a stray weakens security. */
+/** Checks whether a change, a stray or a pod weakens security. */
 export function hasRisk({ risk }: { readonly risk?: Risk }): boolean {
   return risk !== undefined;
 }

@@ -81,7 +81,8 @@ export function riskMark({ risk }: Pick<ReportedChange, 'risk'>, colors: Palette
 function itemLines(item: Outline, namespace: string, { outcomesOnly }: TextOptions, colors: Palette): string[] {
   const { state, label, connection, error, heal } = item;
   const title = colors.bold(plain(shortRef(item, namespace)));
-  const result = item.result && (heal && 'reason' in heal ? colors.red : colors.green)(plain(item.result));
+  const result =
+    item.result && (heal ? ('reason' in heal ? colors.red : colors.green) : colors.yellow)(plain(item.result));
   if (outcomesOnly) return [`  ${title} ${result}`];
   const tint = state === 'error' ? colors.red : colors.yellow;
   const remarks = item.remarks.flatMap((remark) => [

@@ -6,13 +6,14 @@ import { count } from './plain-text.js';
 import type {
   ObjectReport,
   OutsideReport,
+  PodReport,
   ReleaseReport,
   Remark,
   Report,
   ReportedChange,
   StrayReport,
 } from './report.js';
-import { countPaused, isAtRisk, mayConflict, risksIn } from './summary.js';
+import { countPaused, isAtRisk, mayConflict, podRef, risksIn } from './summary.js';
 
 // The sentences that every format shares. They hold text from the cluster, which each format escapes in its own way.
 
@@ -21,6 +22,8 @@ const PLANS = {
   create: 'will be created',
   recreate: 'will be DELETED and created again',
   delete: 'will be saved, then DELETED',
+  restart: 'will be evicted, and its controller replaces it',
+  evict: 'will be evicted, and NOTHING replaces it, since no controller owns it',
   'hand-back': 'its fields will be handed back to the installer',
 } as const;
 const IMPACTS: Record<Impact, string> = {
@@ -52,7 +55,8 @@ export function shortRef(ref: ObjectRef, releaseNamespace: string): string {
 export function describeHealing(heal: Healing): string {
   if (heal.result === 'planned') {
     const impacts = (heal.impact ?? []).map((impact) => IMPACTS[impact]);
-    return `${PLANS[heal.action]}${impacts.length > 0 ? `; that ${impacts.join(' and ')}` : ''}`;
+    const readers = heal.readBy ? `; it is read by ${heal.readBy.join(', ')}` : '';
+    return `${PLANS[heal.action]}${impacts.length > 0 ? `; that ${impacts.join(' and ')}` : ''}${readers}`;
   }
   if (!('reason' in heal)) {
     const { rollout } = heal;
@@ -93,6 +97,13 @@ export function describeAuthor({ type, by, user, at }: Pick<ReportedChange, 'typ
 function describePruning(heal: Healing): string {
   if (heal.result === 'healed') return 'deleted; "keelson undo" brings it back';
   return 'reason' in heal ? `not deleted: ${heal.reason}` : describeHealing(heal);
+}
+
+/** Says what `--restart` will do to a pod, or what came of it. */
+function describeEviction(heal: Healing): string {
+  if ('reason' in heal) return `${heal.result === 'refused' ? 'not evicted' : 'not replaced'}: ${heal.reason}`;
+  if (heal.result === 'planned') return describeHealing(heal);
+  return heal.result === 'healed' ? 'evicted' : 'needed no eviction after all';
 }
 
 /** Returns one line for each thing that weakens security. Every format begins with these. */
@@ -147,12 +158,12 @@ export function describePause({ object, reason, user, ...end }: ReleaseReport['p
   return `${object ? `${describeRef(object)} is paused` : 'Paused'} ${describeEnd(end)}${reason ? `: ${reason}${by}` : `${by}.`}`;
 }
 
-/** What a report says of one object, be it the release's own, a stray, a CRD or a hook's. */
+/** What a report says of one object, be it the release's own, a stray, a pod, a CRD or a hook's. */
 export interface Outline extends ObjectRef, Pick<ObjectReport, 'changes' | 'error' | 'heal'> {
   readonly state?: ObjectReport['state'];
   /** Its state in words. */
   readonly label: string;
-  /** Only a stray has these two. */
+  /** Only a stray and a pod have these two. */
   readonly connection?: string;
   readonly risk?: StrayReport['risk'];
   readonly remarks: readonly (Remark & { readonly label: string })[];
@@ -162,13 +173,15 @@ export interface Outline extends ObjectRef, Pick<ObjectReport, 'changes' | 'erro
 
 /** Picks what text and Markdown say of a release, in order. It returns undefined if there is nothing to say. */
 export function outlineRelease(release: ReleaseReport, verbose: boolean, outcomesOnly = false) {
-  const { state, message, pauses, objects, strays = [], outside = [] } = release;
+  const { state, message, pauses, objects, strays = [], pods = [], outside = [] } = release;
   const remarks = [...(message ? [message] : []), ...pauses.map(describePause)];
   const items = [
     ...objects.filter((object) => isShown(object, verbose)).map((object) => outlineObject(object, verbose)),
     ...strays.map(outlineStray),
+    ...pods.map(outlinePod),
     ...outside.map(outlineOutside),
-  ].filter(({ heal }) => heal || !outcomesOnly);
+    // A heal is no success if its pods still run what it has undone.
+  ].filter(({ heal, label }) => heal || !outcomesOnly || ['stale', 'stuck'].includes(label));
   const notDrift = verbose || outcomesOnly ? '' : countRemarks(release);
   if (!verbose && state === 'in-sync' && remarks.length + items.length === 0 && !notDrift) return undefined;
   return { title: titleOf(release), state: describeReleaseState(release), remarks, items, notDrift };
@@ -186,6 +199,17 @@ export function outlineStray(stray: StrayReport): Outline {
   const { tie, reason, by, at, heal } = stray;
   const connection = `stray (${tie}): ${reason}${by ? `; made by ${by}` : ''}${at ? ` at ${at}` : ''}`;
   return { ...stray, label: 'stray', connection, changes: [], remarks: [], result: heal && describePruning(heal) };
+}
+
+/** Says what is wrong with a pod, who did that, and what `--restart` does to it. */
+export function outlinePod(pod: PodReport): Outline {
+  const { finding, workload, reason, by, at, risk, heal } = pod;
+  const isLeftBehind = finding === 'stale' || finding === 'stuck';
+  const when = at ? `${isLeftBehind ? '; healed' : ''} at ${at}` : '';
+  const connection = `${finding} (${workload}): ${reason}${by ? `; by ${by}` : ''}${when}`;
+  const advice = isLeftBehind ? `${finding}; "keelson heal --restart" replaces it` : undefined;
+  const result = heal ? describeEviction(heal) : advice;
+  return { ...podRef(pod), label: finding, connection, risk, heal, changes: [], remarks: [], result };
 }
 
 /** Says what is wrong with a CRD or a hook's object, and why it is not healed. */

@@ -29,10 +29,10 @@ export async function findPausable({ cluster, release }: ReleaseContext, text: s
 }
 
 /** Narrows the releases and their strays to what `--only` and `--except` name. It throws if one of those names nothing. */
-export async function applyChoicesWithStrays(
-  releases: readonly CheckedRelease<Strays>[],
+export async function applyChoicesWithStrays<Found extends Strays>(
+  releases: readonly CheckedRelease<Found>[],
   choices: Choices,
-): Promise<readonly CheckedRelease<Strays>[]> {
+): Promise<readonly CheckedRelease<Found>[]> {
   const { only = [], except = [] } = choices;
   const named = new Map<string, Set<Stray>>();
   for (const { context, found } of releases)

@@ -1,7 +1,7 @@
 // Turns strays into what reports and Kubernetes Events show.
 
 import { describeRef } from '../common/object.js';
-import type { StraySection } from '../report/build.js';
+import type { Section } from '../report/build.js';
 import type { GuardedReleaseId, Notice } from '../report/events.js';
 import type { Redactor } from '../report/masking/redactor.js';
 import { hasRisk, riskyFirst } from '../report/summary.js';
@@ -17,7 +17,7 @@ export function straySection(
   { strays, exemptStrays, unlistedKinds = [] }: Strays,
   redactor: Redactor,
   prunings?: ReadonlyMap<Stray, Healing>,
-): StraySection {
+): Section {
   const describe = (kinds: readonly string[]): string | undefined =>
     kinds.length > 0 ? `These kinds are unchecked for strays: ${kinds.toSorted().join(', ')}.` : undefined;
   return {

@@ -4,7 +4,7 @@ import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import type { ReleaseContext } from '../release/context.js';
 import { claimBy, Declarers } from '../release/declarers.js';
 import type { DeclaredObject, Release } from '../release/release.js';
-import type { StraySection } from '../report/build.js';
+import type { Section } from '../report/build.js';
 import type { GuardedReleaseId } from '../report/events.js';
 import type { Redactor } from '../report/masking/redactor.js';
 import type { Candidate } from './candidate.js';
@@ -90,7 +90,7 @@ export class StrayWatch extends CandidateWatch {
   }
 
   /** Reports the strays of a release, except those that a release has come to declare since the last check. */
-  reportOn(id: ReleaseId, redactor: Redactor): StraySection {
+  reportOn(id: ReleaseId, redactor: Redactor): Section {
     const { found = NO_STRAYS, release } = this.#releases.get(releaseKey(id)) ?? {};
     const isUndeclared = ({ candidate }: Stray): boolean => !this.declared.has(candidate.key);
     const [strays, exemptStrays] = [found.strays.filter(isUndeclared), found.exemptStrays.filter(isUndeclared)];

@@ -87,6 +87,8 @@ export class Survey {
       const isStorage = resource.kind === 'Secret' || resource.kind === 'ConfigMap';
       const labelSelector = [isStorage && NOT_STORAGE, helms && NOT_HELMS].filter(Boolean).join();
       const query = { namespace, labelSelector, metadataOnly, pageSize: PAGE_SIZE };
+      const shared = depth === 'metadata first' && metadataOnly && !labelSelector ? this.known.live?.lists : undefined;
+      if (shared) return shared.metadata(resource, namespace, keep);
       // The CRD of a kind that the release declares may be gone.
       return (await unlessNotFound(collect(client.pages(resource, query), keep))) ?? [];
     };

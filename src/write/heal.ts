@@ -33,8 +33,11 @@ const RESCANS_AT_ONCE = 4;
 export type Healing =
   | {
       readonly result: 'planned';
-      readonly action: 'update' | 'create' | 'recreate' | 'hand-back' | 'delete';
+      /** `restart` evicts a pod that its controller replaces, and `evict` one that nothing replaces. */
+      readonly action: 'update' | 'create' | 'recreate' | 'hand-back' | 'delete' | 'restart' | 'evict';
       readonly impact?: readonly Impact[];
+      /** For a ConfigMap or Secret: the release's workloads that read what is restored, such as `Deployment/web`. */
+      readonly readBy?: readonly string[];
     }
   | { readonly result: 'healed' | 'handed-back' | 'unneeded'; readonly rollout?: Rollout }
   | {

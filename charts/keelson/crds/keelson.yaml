@@ -480,6 +480,44 @@ spec:
                       - name
                       - tie
                       - reason
+                pods:
+                  type: array
+                  description: Pods that do not run what the release says. They are no drift.
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                      namespace:
+                        type: string
+                      workload:
+                        type: string
+                      finding:
+                        type: string
+                        description: edited, debugged, stale or stuck.
+                      reason:
+                        type: string
+                      by:
+                        type: string
+                      at:
+                        type: string
+                      risk:
+                        type: object
+                        description: How it weakens security.
+                        properties:
+                          level:
+                            type: string
+                          reason:
+                            type: string
+                        required:
+                          - level
+                          - reason
+                    required:
+                      - name
+                      - namespace
+                      - workload
+                      - finding
+                      - reason
                 outside:
                   type: array
                   description: CRDs of crds/ and lasting hook objects that are not as the chart ships them. They are no drift.

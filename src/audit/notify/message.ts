@@ -24,6 +24,7 @@ const HEADLINES: Record<AuditEvent, string> = {
   contested: 'Contested drift in',
   healed: 'Healed',
   drift: 'Drift in',
+  pod: 'A pod is not as released:',
   denied: 'Refused a change to',
   uninstalled: 'Uninstalled',
   'opted-out': 'Opted out',
@@ -115,6 +116,7 @@ function entryOf(line: AuditLine, withValues: boolean): Entry {
     `${headlineOf(line, object !== undefined)} ${subject}`,
     ...(user ? [`User: ${user}`] : []),
     ...(reason ? [`Reason: ${reason}`] : []),
+    ...(line.pod?.risk ? [`Risk: ${line.pod.risk.reason}`] : []),
     ...(until
       ? [
           `${line.untilAdopted ? 'Until a revision adopts the changes, at most until' : (UNTIL[event] ?? 'Until')}: ${until}`,
@@ -156,6 +158,7 @@ function adviceOf({ event, release, cluster, object, id, changes }: AuditLine): 
     const undoable = id !== undefined && !changes.some(({ type }) => type === 'missing');
     return undoable ? advise('To put the change back:', 'undo', id) : advise('To see the heal:', 'history');
   }
+  if (event === 'pod') return advise('To replace it:', 'heal', '--restart');
   if (event === 'wiped') return id === undefined ? undefined : advise('To put the change back:', 'undo', id);
   const target = object ? [`${object.kind.toLowerCase()}/${object.name}`] : [];
   if (event === 'denied') return advise('To make room for it:', 'pause', ...target, '--for', '1h');

@@ -10,6 +10,7 @@ import type { Component } from '../../kube/runtime/component.js';
 import { WorkQueue } from '../../kube/runtime/queue.js';
 import { SideWatches, type WarnOnce } from '../../kube/runtime/side-watches.js';
 import type { Watches } from '../../kube/runtime/watches.js';
+import { PodFindings, type PodWatch } from '../../pods/index.js';
 import { inspectOutside, type Outside, type OutsideRef } from '../../release/outside/outside.js';
 import type { Release } from '../../release/release.js';
 import { reportBeyondManifest } from '../../report/build.js';
@@ -21,7 +22,9 @@ const CONCURRENCY = 4;
 /** Gathers a burst of changes into one check. */
 const DEBOUNCE_MS = 100;
 
-type BeyondManifestOptions = Pick<StrayHost, 'cluster' | 'watches' | 'events' | 'log' | 'namespace'>;
+type BeyondManifestOptions = Pick<StrayHost, 'cluster' | 'watches' | 'events' | 'log' | 'namespace'> & {
+  readonly pods: PodWatch;
+};
 
 interface PublishedRelease extends SettledRelease {
   /** Has the release published again. */
@@ -42,11 +45,12 @@ interface ReleaseChecks {
   readonly due: Set<Check>;
 }
 
-/** Schedules the checks of what a release's manifest does not list: strays, CRDs and hook objects. They only read. */
+/** Schedules the checks of what a release's manifest does not list: strays, pods, CRDs and hook objects. They only read. */
 export class BeyondManifest implements Component {
   /** Neither readiness nor healing waits for these checks. */
   readonly ready = true;
   readonly strays: StrayWatch;
+  readonly #pods: PodFindings;
   readonly #hooks: HookWatches;
   readonly #releaseChecks = new Map<string, ReleaseChecks>();
   readonly #warned = new Set<string>();
@@ -57,7 +61,8 @@ export class BeyondManifest implements Component {
     this.#queue = new WorkQueue(
       CONCURRENCY,
       (key) => this.#runDue(key),
-      (release, error) => log.warn({ release }, `Strays, hooks and CRDs will be looked at again. ${messageOf(error)}`),
+      (release, error) =>
+        log.warn({ release }, `Strays, pods, hooks and CRDs will be looked at again. ${messageOf(error)}`),
       () => this.strays.forgetOtherReleases(),
     );
     this.strays = new StrayWatch({
@@ -71,6 +76,7 @@ export class BeyondManifest implements Component {
         for (const { settled } of this.#releaseChecks.values()) settled?.wake();
       },
     });
+    this.#pods = new PodFindings(host.pods, host.events, (key, ms) => this.#schedule(key, this.#checkPods, ms));
     this.#hooks = new HookWatches(watches, this.#warnOnce, (key) => this.#schedule(key, this.#checkOutside));
   }
 
@@ -96,11 +102,18 @@ export class BeyondManifest implements Component {
     const { release, settings, pauses } = settled.context;
     const tracked = this.#releaseChecks.get(releaseKey(release));
     const inputs = JSON.stringify([settings.digest, pauses, settled.overreaches]);
+    // Pods also depend on the journal and on their workloads. Their check reads only what has changed.
+    this.#schedule(releaseKey(release), this.#checkPods);
     if (!tracked || (tracked.settled && tracked.inputs === inputs)) return;
     Object.assign(tracked, { settled, inputs });
     tracked.due.add(this.#checkStrays).add(this.#checkOutside);
     this.strays.follow(settled);
     this.#queue.add(releaseKey(release));
+  }
+
+  /** Queues the check of the releases that have this workload or, without one, of all. */
+  podsChanged(workload: string | undefined): void {
+    for (const key of this.#pods.releasesWith(workload)) this.#schedule(key, this.#checkPods);
   }
 
   /** Stops checking a release until it is followed again, and keeps what was found. */
@@ -112,13 +125,17 @@ export class BeyondManifest implements Component {
   forget(key: string): void {
     this.#releaseChecks.delete(key);
     this.strays.forget(key);
+    this.#pods.forget(key);
     this.#hooks.replace(key, []);
   }
 
   /** The findings are masked only now, with all that the redactor has learnt since the check. */
   reportOn(id: ReleaseId, redactor: Redactor): BeyondManifestReport {
     const outside = this.#releaseChecks.get(releaseKey(id))?.outside;
-    return reportBeyondManifest(outside, redactor, () => this.strays.reportOn(id, redactor));
+    return reportBeyondManifest(outside, redactor, () => [
+      this.strays.reportOn(id, redactor),
+      this.#pods.reportOn(id, redactor),
+    ]);
   }
 
   /** Opens the refused watches again, since rights may have been granted. */
@@ -127,11 +144,11 @@ export class BeyondManifest implements Component {
     this.#hooks.watches.retry();
   }
 
-  #schedule(key: string, check: Check): void {
+  #schedule(key: string, check: Check, delayMs: number = DEBOUNCE_MS): void {
     const tracked = this.#releaseChecks.get(key);
     if (!tracked) return;
     tracked.due.add(check);
-    this.#queue.addAfter(key, DEBOUNCE_MS);
+    this.#queue.addAfter(key, delayMs);
   }
 
   async #runDue(key: string): Promise<void> {
@@ -155,6 +172,8 @@ export class BeyondManifest implements Component {
   }
 
   readonly #checkStrays: Check = (settled, isCurrent) => this.strays.check(settled, isCurrent);
+
+  readonly #checkPods: Check = (settled, isCurrent) => this.#pods.check(settled, isCurrent);
 
   readonly #checkOutside: Check = async ({ context }, isCurrent) => {
     const { permit, release } = context;

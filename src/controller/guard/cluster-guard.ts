@@ -90,9 +90,15 @@ export class ClusterGuard implements Component {
       () => this.#noteRewind(),
     );
     this.watches.crds.subscribe((group) => group !== undefined && this.#crdsChanged(group));
-    const beyondManifest = new BeyondManifest({ ...options, watches: this.watches });
     const autoscalers = new AutoscalerWatch(cluster.client, this.watches, (key) => this.#autoscalerChanged(key));
-    const pods = new PodWatch({ cluster, log, watches: this.watches, onFailure: (key) => this.#podFailed(key) });
+    const pods: PodWatch = new PodWatch({
+      cluster,
+      log,
+      watches: this.watches,
+      onFailure: (key) => this.#podFailed(key),
+      onChange: (key) => beyondManifest.podsChanged(key),
+    });
+    const beyondManifest = new BeyondManifest({ ...options, watches: this.watches, pods });
     this.#components = new Components([this.watches, this.storage, autoscalers, pods, beyondManifest]);
     this.kinds = new KindWatches(this.watches, (resource) => {
       // A schema that is loaded now does not delay the first heal.

@@ -46,6 +46,21 @@ export const driftReportStatusSchema = z.object({
     )
     .optional()
     .describe('Objects that no release declares, but that act on this one. They are no drift.'),
+  pods: z
+    .array(
+      z.object({
+        name: z.string(),
+        namespace: z.string(),
+        workload: z.string(),
+        finding: z.string().describe('edited, debugged, stale or stuck.'),
+        reason: z.string(),
+        by: z.string().optional(),
+        at: z.string().optional(),
+        risk: riskSchema.optional(),
+      }),
+    )
+    .optional()
+    .describe('Pods that do not run what the release says. They are no drift.'),
   outside: z
     .array(z.object({ ...objectRef, origin: z.string(), state: z.string(), changes: z.array(changeSchema) }))
     .optional()

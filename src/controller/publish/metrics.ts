@@ -8,7 +8,7 @@ import {
   type GuardedReleaseId,
   type ReleaseView,
 } from '../../report/events.js';
-import { risksIn } from '../../report/summary.js';
+import { countPods, risksIn } from '../../report/summary.js';
 import type { Leader } from '../leader.js';
 import type { Reply } from '../status-server.js';
 
@@ -28,7 +28,9 @@ const PER_RELEASE: Gauges<ReleaseView> = [
   ['paused', 'Pauses and no-heal windows in force.', ({ report }) => report.pauses.length],
   ['paused_objects', 'Objects that differ from the release while paused.', countPausedObjects],
   ['strays', 'Objects that no release declares, but that act on this one.', (one) => one.report.strays?.length ?? 0],
-  ['security_risks', 'Changes and strays that weaken security.', ({ report }) => risksIn(report).length],
+  ['differing_pods', 'Pods that are edited, debugged, stale or stuck.', ({ report }) => countPods(report)],
+  ['pods_unchecked', '1 while pods or ReplicaSets may not be read.', (one) => one.report.unchecked?.pods !== undefined],
+  ['security_risks', 'Changes, strays and pods that weaken security.', ({ report }) => risksIn(report).length],
   [
     'outside_objects',
     'CRDs of crds/ and hook objects that are not as shipped.',

@@ -25,10 +25,10 @@ type PreviousStatus = Pick<DriftReportStatus, 'conditions' | 'lastCorrection'>;
 export function reportStatusOf(view: ReleaseView, previous: PreviousStatus, now: number): DriftReportStatus {
   const { report, subject } = view;
   const listed = report.objects.filter(({ state }) => state !== 'in-sync');
-  const { strays = [], outside = [] } = report;
+  const { strays = [], pods = [], outside = [] } = report;
   const risks = risksIn(report);
   const isTruncated =
-    Math.max(listed.length, strays.length, risks.length) > MAX.objects ||
+    Math.max(listed.length, strays.length, pods.length, risks.length) > MAX.objects ||
     outside.length > MAX.outside ||
     [...listed, ...outside].some(({ changes }) => changes.length > MAX.changes);
   return {
@@ -47,6 +47,16 @@ export function reportStatusOf(view: ReleaseView, previous: PreviousStatus, now:
       by: stray.by,
       at: stray.at,
       risk: stray.risk && riskStatus(stray.risk),
+    })),
+    pods: first(MAX.objects, pods, ({ name, namespace, workload, finding, reason, by, at, risk }) => ({
+      name,
+      namespace,
+      workload,
+      finding,
+      reason: truncate(reason, MAX.path),
+      by,
+      at,
+      risk: risk && riskStatus(risk),
     })),
     outside: first(MAX.outside, outside, (one) => ({
       ...refStatus(one),

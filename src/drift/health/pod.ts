@@ -30,9 +30,11 @@ export interface PodHealth {
   readonly failure?: Failure;
 }
 
-/** Returns the health of a workload's pod. It returns undefined for any other pod, and for one that is ending. */
-export function healthOf(pod: JsonObject): PodHealth | undefined {
-  const workload = workloadOf(pod);
+/**
+ * Returns the health of a workload's pod, which `workload` names if the pod has no owner. It returns undefined for any
+ * other pod, and for one that is ending.
+ */
+export function healthOf(pod: JsonObject, workload: string | undefined = workloadOf(pod)): PodHealth | undefined {
   if (!workload || isTerminating(pod) || /^(Succeeded|Failed)$/.test(stringAt(pod, 'status', 'phase') ?? ''))
     return undefined;
   return {

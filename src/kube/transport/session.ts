@@ -38,6 +38,8 @@ export type RequestCheck = (request: Pick<Exchange, 'method' | 'path'>) => Promi
 export interface Call extends Exchange {
   readonly checks: readonly RequestCheck[];
   readonly impersonation: Impersonation | undefined;
+  /** Sends it only once, whatever the answer. */
+  readonly once?: boolean;
 }
 
 /** Holds what a client and its views share: credentials, connections and the limit on parallel requests. */
@@ -78,7 +80,7 @@ export class Session {
       } catch (error) {
         throwIfAborted(call.signals);
         const delay = budget.delayAfter(error, performance.now() - startedAt);
-        if (delay === undefined) throw error;
+        if (delay === undefined || call.once) throw error;
         await sleep(delay, call.signals);
       }
     }

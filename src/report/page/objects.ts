@@ -6,6 +6,7 @@ import type {
   ExemptRisk,
   ObjectReport,
   OutsideReport,
+  PodReport,
   ReleaseReport,
   Remark,
   ReportedChange,
@@ -18,6 +19,7 @@ import {
   type Outline,
   outlineObject,
   outlineOutside,
+  outlinePod,
   outlineStray,
   shortRef,
 } from '../wording.js';
@@ -43,10 +45,11 @@ interface Section {
 
 /** Renders every object of a release of which there is something to say: risks first, then what is missing. */
 export function objectSections(release: PageRelease, verbose: boolean): Markup[] {
-  const { objects, strays = [], outside = [], exemptRisks = [] } = release.report;
+  const { objects, strays = [], pods = [], outside = [], exemptRisks = [] } = release.report;
   return [
     ...objects.filter((object) => isShown(object, verbose)).map((object) => objectSection(object, release, verbose)),
     ...strays.map((stray) => straySection(stray, release)),
+    ...pods.map((pod) => podSection(pod, release)),
     ...outside.map(outsideSection),
     ...exemptRisks.map(exemptRiskSection),
   ]
@@ -168,6 +171,19 @@ function straySection(stray: StrayReport, release: PageRelease): Section {
   ];
   const label = html`<span class="badge strays">stray: ${tie}</span>`;
   return { ref: stray, label, body, risky: hasRisk(stray), gone: false };
+}
+
+function podSection(pod: PodReport, release: PageRelease): Section {
+  const { name, namespace } = release.report;
+  const outline = outlinePod(pod);
+  const body = [
+    html`<p>${outline.connection}</p>`,
+    riskLine(pod),
+    !isSettled(pod) && commandButtons(release, { 'heal --restart': ['heal', name, '-n', namespace, '--restart'] }),
+    pod.heal && outcome(outline),
+  ];
+  const label = html`<span class="badge pods">${pod.finding}</span>`;
+  return { ref: outline, label, body, risky: hasRisk(pod), gone: false };
 }
 
 function outsideSection(object: OutsideReport): Section {

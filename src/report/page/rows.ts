@@ -1,6 +1,6 @@
 import { UNTIL_ADOPTED } from '../../release/state/pauses.js';
 import { count } from '../plain-text.js';
-import { countPaused, countStrays, hasRisk, isUnresolved, mayConflict, risksIn } from '../summary.js';
+import { countPaused, countPods, countStrays, hasRisk, isUnresolved, mayConflict, risksIn } from '../summary.js';
 import { countRemarks, shortRef } from '../wording.js';
 import { author, type Content, html, type Markup, type PageHeal, type PageRelease, riskBadge, time } from './model.js';
 import { objectSections } from './objects.js';
@@ -14,6 +14,7 @@ export const STATES = {
   drifted: 'Drifted',
   contested: 'Contested',
   strays: 'Strays',
+  pods: 'Pods',
   outside: 'Beyond manifest',
   paused: 'Paused',
   unchecked: 'Unchecked',
@@ -85,6 +86,7 @@ export function statesOf({ report, contested = [] }: PageRelease): PageState[] {
     ['risk', risksIn(report).length > 0],
     ['error', report.errors.length > 0 || report.objects.some(({ state }) => state === 'error')],
     ['strays', countStrays(report) > 0],
+    ['pods', countPods(report) > 0],
     ['outside', (report.outside ?? []).length > 0],
     ['paused', countPaused(report) > 0],
     ['drifted', (report.unchosen ?? 0) > 0],
@@ -121,19 +123,20 @@ export function releaseRow(release: PageRelease, { verbose, open }: RowOptions):
   const unresolved = report.objects.filter(isUnresolved);
   const changes = unresolved.flatMap((object) => object.changes).length;
   const missing = [...unresolved, ...(report.outside ?? [])].filter(({ state }) => state === 'missing').length;
-  const [paused, strays] = [countPaused(report), countStrays(report)];
+  const [paused, strays, pods] = [countPaused(report), countStrays(report), countPods(report)];
   const pointers = report.objects.flatMap((object) => object.changes).map(({ path }) => path);
   const remarks = !verbose && countRemarks(report);
   const facts = [
     changes > 0 && count(changes, 'change'),
     strays > 0 && count(strays, 'stray'),
+    pods > 0 && `${count(pods, 'pod')} not as released`,
     report.objects.some(mayConflict) && 'an upgrade can conflict',
     paused > 0 && count(paused, 'paused change'),
     (report.unchosen ?? 0) > 0 && `${count(report.unchosen ?? 0, 'change')} not chosen`,
     `revision ${report.revision}`,
     notHealing ? 'not healing' : mode && `${mode} mode`,
   ];
-  const { drift, strays: unlisted, outside } = report.unchecked ?? {};
+  const { drift, strays: unlisted, pods: unseen, outside } = report.unchecked ?? {};
   const opened = open && (report.state !== 'in-sync' || objects.length + holds.length > 0);
   const markup = html`<details id="${id}" data-key="${name}" data-states="${states.join(' ')}"${opened && html` open`}>
     <summary>
@@ -147,7 +150,7 @@ export function releaseRow(release: PageRelease, { verbose, open }: RowOptions):
       ${report.message && html`<p>${report.message}</p>`}
       ${notHealing && !report.errors.includes(notHealing) && html`<p class="warning">${notHealing}</p>`}
       ${report.errors.map((error) => html`<p class="error">${error}</p>`)}
-      ${[drift, unlisted, outside].map((reason) => reason && html`<p class="unchecked">${reason}</p>`)}
+      ${[drift, unlisted, unseen, outside].map((reason) => reason && html`<p class="unchecked">${reason}</p>`)}
       ${holds.map(({ state, text }) => html`<p class="${state}">${text}</p>`)}
       ${objects}
       <p class="muted">

@@ -12,9 +12,9 @@ import type { Verification } from '../../release/state/careful-format.js';
 import { takeBack } from './take-back.js';
 import { isCausedBy, type RolloutFailure, rolloutHealthOf } from './verify.js';
 
-const POLL_MS = 500;
+export const POLL_MS = 500;
 /** A pod without a readiness probe is ready at once, and crashes a moment later. */
-const SETTLE_MS = 5000;
+export const SETTLE_MS = 5000;
 
 /** How the rollout that a heal started has ended. */
 export interface Rollout {
