@@ -71,7 +71,8 @@ export class OpenDrift {
     const present = new Map(differences.map((one) => [fieldKey(one.object, one.change), one]));
     const newOrChanged = [...present].filter(([key, one]) => {
       const recorded = this.#recorded.get(key);
-      return !recorded || identityOf(recorded) !== identityOf(one);
+      const isPutOff = one.until !== undefined && one.until !== recorded?.until;
+      return !recorded || identityOf(recorded) !== identityOf(one) || isPutOff;
     });
     for (const [key, one] of newOrChanged) this.#recorded.set(key, { ...one, revision });
     const atStart = this.#started ? undefined : true;

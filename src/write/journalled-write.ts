@@ -4,6 +4,7 @@ import type { JsonObject } from '../common/json.js';
 import { stringifyJson } from '../common/json-text.js';
 import { type ObjectRef, objectKey, resourceVersionOf } from '../common/object.js';
 import { formatTime } from '../common/units.js';
+import { templateDigestOf } from '../drift/health/workload.js';
 import { overwrittenBy } from '../drift/overwritten.js';
 import { ReleaseMovedError } from '../helm/storage.js';
 import { ApiError, hasStatus, isUnanswered } from '../kube/api-error.js';
@@ -148,6 +149,9 @@ async function openEntry(
       settle((current) => {
         const serial = command && current.nextSerial();
         current.putEntry({ ...entry, confirmed: true, serial, overwritten: overwritten(written) }, id);
+        current.verifications = current.verifications.map((one) =>
+          one.id === id ? { ...one, template: templateDigestOf(written) } : one,
+        );
       }),
     discard: () =>
       settle((current) => {

@@ -12,6 +12,7 @@ import {
   uidOf,
 } from '../common/object.js';
 import type { Finding } from '../drift/finding.js';
+import { templateDigestOf } from '../drift/health/workload.js';
 import { FieldSet, withoutManagedFields, writersOf } from '../drift/managed-fields.js';
 import { KEELSON_MANAGER } from '../drift/managers.js';
 import { changedSince, type Overwritten, overwrittenBy, putBack } from '../drift/overwritten.js';
@@ -188,7 +189,8 @@ export class Correction {
     const kept = new Set<Finding | undefined>(unchanged);
     const changes = this.intent.changes.filter((_, i) => !kept.has(undone[i]));
     if (noEffect) return { result: 'unneeded', after };
-    const verification = this.baseline && id !== undefined ? { ...this.baseline, id } : undefined;
+    const verification =
+      this.baseline && id !== undefined ? { ...this.baseline, id, template: templateDigestOf(written) } : undefined;
     return { result: 'healed', changes, releaseMoved, after, id, verification };
   }
 

@@ -58,11 +58,12 @@ export class Verifier {
       if (health.isListed && now <= until) this.#lookAgainAt(now + RETRY_MS);
       return false;
     }
-    const { result, reason } = await takeBack(context, guard.object, id, health.failure);
+    const { result, reason } = await takeBack(context, guard.object, verification, health.failure);
     if (result === 'refused') this.#announceObstacle(guard, verification, reason);
-    else this.#settled.add(id);
-    if (result === 'taken-back') announce(guard, { kind: 'taken-back', reason });
-    return result === 'taken-back';
+    if (result !== 'taken-back') return false;
+    this.#settled.add(id);
+    announce(guard, { kind: 'taken-back', reason });
+    return true;
   }
 
   #announceObstacle(guard: ObjectGuard, { id }: Verification, why: string): void {

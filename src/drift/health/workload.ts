@@ -1,4 +1,5 @@
 import { dig, type Json, type JsonObject, listAt, numberAt, stringAt } from '../../common/json.js';
+import { digestOf } from '../../common/json-text.js';
 import {
   annotationOf,
   describeRef,
@@ -82,6 +83,11 @@ export function timeAt(value: Json | undefined, key: string): number | undefined
 /** Returns the revision that the controller of Deployments has given a Deployment or a ReplicaSet. */
 export function rolloutRevisionOf(object: JsonObject | undefined): string | undefined {
   return annotationOf(object, 'deployment.kubernetes.io/revision');
+}
+
+/** Returns a digest of a workload's pod template. */
+export function templateDigestOf(workload: JsonObject): string {
+  return digestOf(dig(workload, 'spec', 'template')).slice(0, 16);
 }
 
 /** Reads the status of a workload. */

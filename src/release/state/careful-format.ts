@@ -34,6 +34,8 @@ export const verificationSchema = onFirstUse(() =>
     readyTemplates: listOf(z.string()),
     /** True if the workload's status then showed a complete rollout. */
     wasComplete: z.boolean(),
+    /** The digest of the pod template that the heal wrote. It is absent until the write is confirmed. */
+    template: z.string().optional(),
   }),
 );
 

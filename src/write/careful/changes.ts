@@ -13,6 +13,7 @@ import { findingsIn, type Inspection } from '../../release/inspect/inspection.js
 import type { SeenChange } from '../../release/inspect/observations.js';
 import type { HeldChange } from '../../release/state/careful-format.js';
 import { holdCovering } from '../../release/state/held-changes.js';
+import { workloadsOf } from '../../release/workloads.js';
 import { findRescues } from './rescue.js';
 
 const NO_CHANGES: ReadonlyMap<string, SeenChange> = new Map();
@@ -63,17 +64,19 @@ export async function rescuesAmong(
   edits: readonly Edit[],
   areRecent: boolean,
 ): Promise<HeldChange[]> {
-  const { settings, held } = context;
+  const { settings, held, release } = context;
   const { key: object } = inspection.object;
-  if (settings.unattended.includes('rescue')) return [];
+  if (edits.length === 0 || settings.unattended.includes('rescue') || workloadsOf(release).length === 0) return [];
   // Nothing names the author of a removal, and a program seldom makes one.
   const mayBePersons = ({ by, user }: Edit): boolean =>
     by === undefined ? !isProgramsUser(user ?? '') : isUsedByPeople(by, settings.manualManagers);
-  const candidates = edits.filter((edit) => mayBePersons(edit) && !holdCovering(held.on(object), edit.field));
+  const candidates = edits
+    .filter((edit) => mayBePersons(edit) && !holdCovering(held.on(object), edit.field))
+    .filter((edit) => !isRisky(inspection, edit));
   const rescues = candidates.length > 0 ? await findRescues(context, inspection, candidates, areRecent) : [];
-  return rescues.flatMap(({ edit, evidence }) => {
+  return rescues.map(({ edit: { field }, evidence }) => {
     const reason = `it was changed while the release was failing (${evidence})`;
-    return isRisky(inspection, edit) ? [] : { object, field: edit.field, cause: 'rescue', reason };
+    return { object, field, cause: 'rescue', reason };
   });
 }
 

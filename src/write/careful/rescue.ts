@@ -24,10 +24,11 @@ export async function findRescues<Edit extends { readonly finding?: Finding }>(
   edits: readonly Edit[],
   areRecent: boolean,
 ): Promise<{ edit: Edit; evidence: string }[]> {
-  const workloads = workloadsOf(context.release);
-  if (workloads.length === 0) return [];
+  // The evidence names pods, and a forged release can declare any workload.
   const own = context.ownObjectKeys;
-  const considered = own.has(inspection.object.key) ? workloads.filter(({ key }) => own.has(key)) : [];
+  const considered = own.has(inspection.object.key)
+    ? workloadsOf(context.release).filter(({ key }) => own.has(key))
+    : [];
   const all = (await Promise.all(considered.map((one) => evidenceOf(context, one, inspection)))).flat();
   if (all.length === 0) return [];
   const timeOf = ({ finding }: Edit): number => Date.parse(finding?.writtenAt ?? '') || 0;

@@ -5,7 +5,7 @@ import { generationOf, isTerminating, refOf } from '../../common/object.js';
 import { compare } from '../../drift/compare.js';
 import { type Finding, fingerprintOf } from '../../drift/finding.js';
 import type { PodHealth } from '../../drift/health/pod.js';
-import { statusOf } from '../../drift/health/workload.js';
+import { statusOf, templateDigestOf } from '../../drift/health/workload.js';
 import { withoutManagedFields, writersOf } from '../../drift/managed-fields.js';
 import { UNDO_MANAGER } from '../../drift/managers.js';
 import { changedSince, contentOf, type Overwritten, putBack } from '../../drift/overwritten.js';
@@ -17,6 +17,7 @@ import type { ReleaseContext } from '../../release/context.js';
 import { Exemptions } from '../../release/inspect/exemptions.js';
 import { readLive } from '../../release/inspect/inspect.js';
 import { type DeclaredObject, servedResource } from '../../release/release.js';
+import type { Verification } from '../../release/state/careful-format.js';
 import { journalledWrite } from '../journalled-write.js';
 import { preflight } from '../preflight.js';
 import type { RolloutFailure } from './verify.js';
@@ -26,7 +27,7 @@ const OBSERVED_WAIT = { attempts: 40, waitMs: 250 } as const;
 
 /**
  * `reason` is the evidence for a heal that has been taken back, and otherwise says why it has not. A `refused` one may
- * work later, as after a pause. For an `outdated` one there is nothing left to take back.
+ * work later, as after a pause. An `outdated` one does not apply to the workload as it is now.
  */
 export type TakeBack = { readonly result: 'taken-back' | 'refused' | 'outdated'; readonly reason: string };
 
@@ -39,7 +40,7 @@ const outdated = (reason: string): TakeBack => ({ result: 'outdated', reason });
 export async function takeBack(
   context: ReleaseContext,
   object: DeclaredObject,
-  id: number,
+  { id, template }: Verification,
   failure: RolloutFailure,
   user?: string,
 ): Promise<TakeBack> {
@@ -52,7 +53,9 @@ export async function takeBack(
     const live = await readLive(context, object);
     if (!live || isTerminating(live)) return outdated('It has been deleted since the heal.');
     const changed = changedSince(live, entry.overwritten);
-    if (changed.some(isInTemplate)) return outdated('Its pod template has changed again since the heal.');
+    // The pods may be failing for that later change.
+    if (changed.some(isInTemplate) || (template && template !== templateDigestOf(live)))
+      return outdated('Its pod template has changed again since the heal.');
     const intact = entry.overwritten.filter((one) => !changed.includes(one));
     const target = withoutManagedFields(await withoutNewRisks(context, object, live, putBack(live, intact)));
     if (equal(contentOf(target), contentOf(live))) return outdated('All that the heal overwrote is a risk.');

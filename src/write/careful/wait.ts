@@ -98,7 +98,7 @@ async function endOfFailed(
   if (!verification || !isCausedBy(verification, failure))
     return failed('That is done only where it restarted a healthy workload, and never to bring back a risk.');
   try {
-    const { result, reason } = await takeBack(context, object, verification.id, failure, user);
+    const { result, reason } = await takeBack(context, object, verification, failure, user);
     if (result !== 'taken-back') return failed(reason);
     return {
       state: 'taken-back',
