@@ -102,7 +102,7 @@ export async function judgeWrite(
   const stored = context.state && first?.brought.some(isDrift) && (await reads.state()).remembered[object.key];
   const write = stored ? await judgeWith(stored) : first;
   if (!write?.makesDrift) return write;
-  const rescues = await rescuesAmong(context, write.after, editsIn(write.after, write.brought), true);
+  const rescues = await rescuesAmong(context, write.after, editsIn(write.after, write.brought), context.cluster.now());
   const held = [...holdsByField(context, write.after), ...rescues.map((one) => [one.field, one] as const)];
   return { ...write, held: new Map(held) };
 }

@@ -300,7 +300,7 @@ export class ObjectGuard {
     });
     noteHeldFields(context, found);
     // A change is not healed while it is not known whether it is a rescue.
-    const inspection = await noteChanges(context, found).then(
+    const inspection = await noteChanges(context, found, Date.parse(this.#timeOf(trigger))).then(
       (): Inspection => found,
       (error: unknown): Inspection => ({ state: 'error', object: this.object, error }),
     );

@@ -11,6 +11,8 @@ import {
 } from '../../common/object.js';
 
 const WORKLOADS = ['Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps', 'Rollout.argoproj.io'];
+/** The end of a failure can be seen before the edit that caused it, since two watches and two clocks are involved. */
+const SKEW_MS = 1000;
 
 /** Evidence that a workload is failing. Its times are the cluster's, in milliseconds. */
 export interface Failure {
@@ -67,7 +69,8 @@ export function countsAt({ from = 0, until = Number.POSITIVE_INFINITY }: Failure
 /** Checks whether a failure had begun before the second of an edit, and still counted then. Edits are timed in seconds. */
 export function precedes(failure: Failure, editedAt: number): boolean {
   const second = Math.floor(editedAt / 1000) * 1000;
-  return failure.since < second && countsAt(failure, second);
+  const { since, from = 0, until = Number.POSITIVE_INFINITY } = failure;
+  return since < second && from <= second && until > second - SKEW_MS;
 }
 
 /** Returns the condition of this type in an object's status. */

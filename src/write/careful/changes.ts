@@ -35,9 +35,13 @@ export function editsIn(inspection: Inspection, findings: readonly Finding[] = f
 
 /**
  * Judges each new change of an object once, and holds it if it is a rescue. It also ends the holds on changes that are
- * gone. It sends no request while the pods and the workloads are watched.
+ * gone. `seenAt` is when the event came. It sends no request while the pods and the workloads are watched.
  */
-export async function noteChanges(context: ReleaseContext, inspection: Inspection): Promise<void> {
+export async function noteChanges(
+  context: ReleaseContext,
+  inspection: Inspection,
+  seenAt: number = context.cluster.now(),
+): Promise<void> {
   if (inspection.state === 'error') return;
   const { seen, held, cluster } = context;
   const { key } = inspection.object;
@@ -48,7 +52,7 @@ export async function noteChanges(context: ReleaseContext, inspection: Inspectio
     fingerprint: edit.finding ? fingerprintOf(edit.finding) : '',
   }));
   const fresh = edits.filter(({ field, fingerprint }) => known?.get(field)?.fingerprint !== fingerprint);
-  held.add(await rescuesAmong(context, inspection, fresh, known !== undefined));
+  held.add(await rescuesAmong(context, inspection, fresh, known && seenAt));
   const changes = edits.map(({ field, fingerprint, finding }): [string, SeenChange] => {
     // A restart of `watch` must not start `healAfter` again.
     const writtenAt = known ? undefined : Date.parse(finding?.writtenAt ?? '');
@@ -57,12 +61,15 @@ export async function noteChanges(context: ReleaseContext, inspection: Inspectio
   seen.noteChanges(key, changes.length > 0 ? new Map(changes) : NO_CHANGES);
 }
 
-/** Returns a hold for each of these changes that a person made while the release was failing. */
+/**
+ * Returns a hold for each of these changes that a person made while the release was failing. `madeAt` is their time, if
+ * they were seen as they happened.
+ */
 export async function rescuesAmong(
   context: ReleaseContext,
   inspection: Inspection,
   edits: readonly Edit[],
-  areRecent: boolean,
+  madeAt: number | undefined,
 ): Promise<HeldChange[]> {
   const { settings, held, release } = context;
   const { key: object } = inspection.object;
@@ -73,7 +80,7 @@ export async function rescuesAmong(
   const candidates = edits
     .filter((edit) => mayBePersons(edit) && !holdCovering(held.on(object), edit.field))
     .filter((edit) => !isRisky(inspection, edit));
-  const rescues = candidates.length > 0 ? await findRescues(context, inspection, candidates, areRecent) : [];
+  const rescues = candidates.length > 0 ? await findRescues(context, inspection, candidates, madeAt) : [];
   return rescues.map(({ edit: { field }, evidence }) => {
     const reason = `it was changed while the release was failing (${evidence})`;
     return { object, field, cause: 'rescue', reason };

@@ -16,13 +16,13 @@ interface Evidence {
 
 /**
  * Returns the changes that were made while a workload of the release was already failing, each with the evidence.
- * `areRecent` says that the object has been inspected before, so that a change without a time has only just been made.
+ * `madeAt` stands in where `managedFields` has no time.
  */
 export async function findRescues<Edit extends { readonly finding?: Finding }>(
   context: ReleaseContext,
   inspection: Inspection,
   edits: readonly Edit[],
-  areRecent: boolean,
+  madeAt: number | undefined,
 ): Promise<{ edit: Edit; evidence: string }[]> {
   // The evidence names pods, and a forged release can declare any workload.
   const own = context.ownObjectKeys;
@@ -33,7 +33,7 @@ export async function findRescues<Edit extends { readonly finding?: Finding }>(
   if (all.length === 0) return [];
   const timeOf = ({ finding }: Edit): number => Date.parse(finding?.writtenAt ?? '') || 0;
   // A removal has no time of its own, and mostly comes with the object's other changes.
-  const otherwise = areRecent ? context.cluster.now() : edits.reduce((time, one) => Math.max(time, timeOf(one)), 0);
+  const otherwise = madeAt ?? edits.reduce((time, one) => Math.max(time, timeOf(one)), 0);
   return edits.flatMap((edit) => {
     const [root, field] = edit.finding?.at.path ?? [];
     const found = all.find((one) =>

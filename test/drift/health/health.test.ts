@@ -127,7 +127,7 @@ it.each([
   ['a second before it', { since: 9000 }, true],
   ['in its second, so perhaps because of it', { since: 10_000 }, false],
   ['that the edit has ended', { since: 0, until: 10_600 }, true],
-  ['that was over before it', { since: 0, until: 9900 }, false],
+  ['that was over before it', { since: 0, until: 8900 }, false],
   ['that was not yet evidence', { since: 0, from: 20_000 }, false],
 ])('a failure %s precedes an edit: %j %s', (_, times, expected) => {
   expect(precedes({ reason: '', ...times }, 10_500)).toBe(expected);

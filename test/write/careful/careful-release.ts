@@ -69,6 +69,13 @@ export class CarefulRelease {
     return this.app.cluster.keelson([command, 'app', '-n', this.app.namespace, ...args]);
   }
 
+  /** Returns the webhook's answer to a dry run. It asks again, since on a busy machine the webhook can miss its deadline. */
+  answerTo(...args: string[]): Promise<string> {
+    const { cluster, namespace } = this.app;
+    const command = ['kubectl', '-n', namespace, ...args, '--dry-run=server'];
+    return until('the webhook answers', async () => (await cluster.run(command)).stderr, 60_000);
+  }
+
   setTag(tag: string): Promise<void> {
     return this.app.patch(this.workload, [['replace', `${WEB}/image`, image(tag)]]);
   }

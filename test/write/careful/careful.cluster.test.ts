@@ -12,11 +12,12 @@ describe.concurrent('a careful heal', () => {
     const { app } = release;
     await release.fails();
     const first = await release.watch(DENY);
-    await expect(app.patch('deployment/app', [['add', '/spec/template/spec/hostPID', true]])).rejects.toThrow(
-      /refuses/,
+    const risk = JSON.stringify({ spec: { template: { spec: { hostPID: true } } } });
+    expect(await release.answerTo('patch', 'deployment/app', '-p', risk)).toMatch(/Keelson refuses that/);
+    expect(await release.answerTo('set', 'image', 'deployment/app', 'web=example.test/web:fixed')).toMatch(
+      /^Warning: .* The release is failing, so Keelson holds that as a rescue/,
     );
-    const edit = ['kubectl', '-n', app.namespace, 'set', 'image', 'deployment/app', 'web=example.test/web:fixed'];
-    expect((await cluster.run(edit)).stderr).toMatch(/The release is failing, so Keelson holds that as a rescue/);
+    await release.setTag('fixed');
     const { reason } = await release.line('held');
     expect(reason).toMatch(/while the release was failing \(the container web .* CrashLoopBackOff\)/);
     expect(reason).toContain(`"keelson heal app -n ${app.namespace}" to undo it, or "keelson keep app -n`);
@@ -54,8 +55,9 @@ describe.concurrent('a careful heal', () => {
     const release = await CarefulRelease.install(context, cluster, withTag('1'));
     const { app } = release;
     await release.watch([release.policy({ healAfter: '1h' }), '--admission=warn', '--admission-listen=127.0.0.1:0']);
-    const { stderr } = await cluster.run(['kubectl', '-n', app.namespace, 'scale', 'deployment/app', '--replicas=3']);
-    expect(stderr).toMatch(/At 20\S+Z, Keelson will undo that\. To make room/);
+    const warning = await release.answerTo('scale', 'deployment/app', '--replicas=3');
+    expect(warning).toMatch(/At 20\S+Z, Keelson will undo that\. To make room/);
+    await app.merge('deployment/app', { spec: { replicas: 3 } });
     const { until: due = '' } = await release.line('drift');
     expect(Date.parse(due) - Date.now()).toBeGreaterThan(3_000_000);
     // The volume is the risk, and the server refuses a mount without it.
