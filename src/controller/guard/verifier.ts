@@ -3,7 +3,7 @@ import type { ReleaseContext } from '../../release/context.js';
 import type { Verification } from '../../release/state/careful-format.js';
 import { seenWorkload } from '../../release/workloads.js';
 import type { DriftDetail } from '../../report/events.js';
-import { takeBack } from '../../write/careful/take-back.js';
+import { replaceBrokenPods, takeBack } from '../../write/careful/take-back.js';
 import { isCausedBy, rolloutHealthOf, verificationsOf } from '../../write/careful/verify.js';
 import type { ObjectGuard } from './object-guard.js';
 
@@ -20,6 +20,8 @@ export class Verifier {
   readonly #settled = new Set<number>();
   /** By the id of a heal, why it has not been taken back, so that this is said once. */
   readonly #obstacles = new Map<number, string>();
+  /** By workload and generation, why the broken pods of a take-back are still there, or `true` once they are not. */
+  readonly #cleanUps = new Map<string, string | true>();
 
   constructor(
     private readonly context: ReleaseContext,
@@ -32,7 +34,9 @@ export class Verifier {
    */
   async check(): Promise<number> {
     this.#dueAt = Number.POSITIVE_INFINITY;
-    for (const guard of this.guards.filter(({ state }) => state.checked && !state.withheld))
+    const guards = this.guards.filter(({ state }) => state.checked && !state.withheld);
+    for (const guard of guards) await this.#finishTakeBack(guard);
+    for (const guard of guards)
       for (const verification of verificationsOf(this.context, guard.object.key)) {
         if (this.#settled.has(verification.id)) continue;
         const isTakenBack = await this.#verify(guard, verification).catch((error: unknown) => {
@@ -72,6 +76,28 @@ export class Verifier {
     const { name, namespace } = this.context.release;
     const reason = `Heal ${id} could not be followed or taken back. If its pods fail, run "keelson undo ${name} ${id} -n ${namespace}". ${why}`;
     announce(guard, { kind: 'refused', reason });
+  }
+
+  /** The process that took a StatefulSet's heal back may have ended before it had deleted the broken pods. */
+  async #finishTakeBack(guard: ObjectGuard): Promise<void> {
+    const { context } = this;
+    const { object } = guard;
+    const { brokenTemplate, generation = 0 } = context.held.on(object.key).findLast((one) => one.brokenTemplate) ?? {};
+    const status = context.seen.workloads.get(object.key)?.status;
+    const key = `${object.key}@${generation}`;
+    if (!brokenTemplate || !status || status.generation <= generation || this.#cleanUps.get(key) === true) return;
+    const deleteIfStuck = async (): Promise<string | undefined> => {
+      const { pods = [] } = (await context.podsOf(object)) ?? {};
+      const isWantedAgain = status.observed && status.template === brokenTemplate;
+      const isStuck = !isWantedAgain && pods.some(({ template, ready }) => template === brokenTemplate && !ready);
+      return isStuck ? replaceBrokenPods(context, object, brokenTemplate) : undefined;
+    };
+    const problem = await deleteIfStuck().catch((error: unknown) => expectedFailure(error).message);
+    if (problem && problem !== this.#cleanUps.get(key)) {
+      const reason = `Its heal was taken back, but it waits for a broken pod. Delete that pod, which Keelson could not: ${problem}`;
+      announce(guard, { kind: 'refused', reason });
+    }
+    this.#cleanUps.set(key, problem ?? true);
   }
 
   #lookAgainAt(time: number): void {

@@ -15,6 +15,8 @@ const heldChangeSchema = onFirstUse(() =>
     reason: z.string(),
     /** A take-back stores its holds before it writes, so they outlast this generation of the object. */
     generation: z.number().optional(),
+    /** For a StatefulSet's take-back, the hash of the template whose broken pods have to be deleted after the write. */
+    brokenTemplate: z.string().optional(),
   }),
 );
 

@@ -4,7 +4,6 @@ import { equal, type JsonObject } from '../../common/json.js';
 import { generationOf, isTerminating, refOf } from '../../common/object.js';
 import { compare } from '../../drift/compare.js';
 import { type Finding, fingerprintOf } from '../../drift/finding.js';
-import type { PodHealth } from '../../drift/health/pod.js';
 import { statusOf, templateDigestOf } from '../../drift/health/workload.js';
 import { withoutManagedFields, writersOf } from '../../drift/managed-fields.js';
 import { UNDO_MANAGER } from '../../drift/managers.js';
@@ -48,6 +47,7 @@ export async function takeBack(
   const entry = await store.entry(id);
   if (!entry || entry.undoneAt) return outdated(`Heal ${id} has been undone, or is no longer in the journal.`);
   const resource = servedResource(object);
+  const brokenTemplate = object.ref.kind === 'StatefulSet' ? failure.pod?.template : undefined;
   const reason = `its heal was taken back (${failure.reason})`;
   const attempt = async (): Promise<TakeBack> => {
     const live = await readLive(context, object);
@@ -66,9 +66,8 @@ export async function takeBack(
     // A write that the server would refuse must not leave holds behind.
     await send(true);
     const generation = generationOf(live);
-    held.add(
-      entry.changes.map(({ field }) => ({ object: object.key, field, cause: 'taken-back', reason, generation })),
-    );
+    const hold = { object: object.key, cause: 'taken-back', reason, generation, brokenTemplate } as const;
+    held.add(entry.changes.map(({ field }) => ({ ...hold, field })));
     await held.save();
     return journalledWrite(context, approval, {
       intent: { action: 'undo', id, entry, user, takenBackFor: failure.reason },
@@ -83,8 +82,8 @@ export async function takeBack(
     });
   };
   const outcome = await retry({ attempts: MAX_ATTEMPTS, on: (error) => hasStatus(error, 409) }, attempt);
-  if (outcome.result !== 'taken-back' || object.ref.kind !== 'StatefulSet' || !failure.pod) return outcome;
-  const problem = await replaceBrokenPods(context, object, failure.pod).catch(
+  if (outcome.result !== 'taken-back' || brokenTemplate === undefined) return outcome;
+  const problem = await replaceBrokenPods(context, object, brokenTemplate).catch(
     (error) => expectedFailure(error).message,
   );
   return problem
@@ -116,10 +115,10 @@ async function withoutNewRisks(
  * Deletes the unready pods that have the template of the heal, since a StatefulSet waits for them for ever. It returns
  * the reason if it may not.
  */
-async function replaceBrokenPods(
+export async function replaceBrokenPods(
   context: ReleaseContext,
   object: DeclaredObject,
-  { template }: PodHealth,
+  template: string,
 ): Promise<string | undefined> {
   // Until the controller has seen the take-back, it would make the same pod again.
   const hasMovedOn = async (): Promise<boolean> => {
