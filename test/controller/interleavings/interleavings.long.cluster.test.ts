@@ -1,68 +1,35 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, type TestContext, test } from 'vitest';
 import type { JsonObject } from '../../../src/common/json.js';
 import { resourceVersionOf } from '../../../src/common/object.js';
-import type { DriftReportStatus } from '../../../src/controller/publish/crds.js';
 import { startControlPlane } from '../../support/control-plane.js';
-import { type Exchange, FaultyProxy } from '../../support/faulty-proxy.js';
+import type { Exchange } from '../../support/faulty-proxy.js';
 import { object, widgetCrd } from '../../support/manifests.js';
 import { seeded } from '../../support/seeded.js';
 import { journalOf } from '../../support/state.js';
 import { TestRelease } from '../../support/test-release.js';
-import { startWatch } from '../../support/watching.js';
-import { GROUP, KINDS, MARK, PLACES, Subject, valueAt } from './subject.js';
+import { heldIn, SEEDS, startKeelson } from './keelson.js';
+import { collectionOf, GROUP, KINDS, MARK, PLACES, Subject, valueAt } from './subject.js';
 import { recordVersions } from './versions.js';
 
-const SEEDS = (process.env.KEELSON_SEEDS ?? '1,2').split(',').map(Number);
 const STEPS = 300;
 
-/** One `watch` over four releases. All of Keelson's requests pass a proxy, and all that it prints is kept. */
+/** One `watch` over four releases, in a cluster where no controller runs. */
 async function startScene(context: TestContext) {
   const { cluster, stop } = await startControlPlane({ controllers: false });
   context.onTestFinished(stop);
   await cluster.apply((await cluster.keelson(['crds'])).stdout + widgetCrd(GROUP));
   await cluster.crdsEstablished();
-  const versions = await recordVersions(cluster, context);
+  const versions = await recordVersions(
+    cluster,
+    context,
+    KINDS.map((kind) => `${collectionOf(kind)}?fieldSelector=metadata.name%3Dapp`),
+  );
   const subjects: Subject[] = [];
   for (const major of [3, 4, 3, 4] as const) subjects.push(new Subject(await TestRelease.prepare(cluster, major)));
   for (const subject of subjects) await subject.finishHelm();
 
-  const proxy = await FaultyProxy.start(context, cluster);
-  const { kubeconfig } = proxy;
-  const auditLog = join(cluster.folder(), 'audit.jsonl');
-  const flags = ['-A', '--mode=heal', '--trust=*', '--fight-limit=1000', '--ui', '--log-level=debug'];
-  const start = () => startWatch(cluster, [...flags, '--audit-log', auditLog], { kubeconfig });
-  const outputs: string[] = [];
-  let watching = await start();
-  context.onTestFinished(async () => void (await watching.stop('SIGKILL')));
-  return {
-    cluster,
-    subjects,
-    versions,
-    proxy,
-    async restart(signal: NodeJS.Signals) {
-      await watching.stop(signal);
-      outputs.push(watching.output());
-      watching = await start();
-    },
-    async keelson({ namespace }: Subject, command: string, ...args: string[]) {
-      const result = await cluster.keelson([command, 'app', ...args, '-n', namespace], { kubeconfig });
-      outputs.push(result.stdout, result.stderr);
-      return result;
-    },
-    async allOutput() {
-      const served = ['/', '/metrics'].map(async (path) => (await fetch(watching.url + path)).text());
-      const stored = cluster.kubectl('get', 'driftreports,events', '-A', '-o=json');
-      return [
-        ...outputs,
-        watching.output(),
-        readFileSync(auditLog, 'utf8'),
-        ...(await Promise.all([...served, stored])),
-      ];
-    },
-  };
+  return { cluster, subjects, versions, ...(await startKeelson(context, cluster)) };
 }
 type Scene = Awaited<ReturnType<typeof startScene>>;
 
@@ -125,9 +92,7 @@ async function differencesOf(subject: Subject, declared: Map<unknown, JsonObject
 }
 
 async function notReportedAsHeld(subject: Subject, declared: Map<unknown, JsonObject>) {
-  const url = `/apis/keelson.dev/v1alpha1/namespaces/${subject.namespace}/driftreports/app`;
-  const { status } = (await subject.cluster.api<{ status?: DriftReportStatus }>('GET', url)).body;
-  const held = status?.objects.filter(({ message }) => message?.includes('waits for a person')) ?? [];
+  const held = await heldIn(subject.release);
   return (await differencesOf(subject, declared)).filter(
     ({ kind, path }) => !held.some((one) => one.kind === kind && one.changes.some((change) => change.path === path)),
   );
