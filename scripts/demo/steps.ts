@@ -94,6 +94,15 @@ export const stepsFor = (listen: string, webhook: string): readonly Step[] => [
     command:
       'keelson keep shop -n shop --as values | helm upgrade shop examples/charts/shop -n shop --no-hooks --reuse-values -f -',
   },
+  {
+    title: 'Someone attaches a privileged debug container to a pod',
+    command: 'kubectl debug -n shop "$(kubectl get pods -n shop -o name | head -1)" --image=busybox --profile=sysadmin',
+  },
+  {
+    title: 'Every object is as released, but that pod is not',
+    command: 'keelson diff shop -n shop --fail-on pods',
+    exitCode: 1,
+  },
 ];
 
 /** With `--stay`, these follow, so that the page has something to show. */
