@@ -77,9 +77,10 @@ describe.concurrent('the audit log', () => {
     );
     await cluster.keelson(['resume', 'app', '-n', app.namespace, '--as=ann', '--as-group=system:masters']);
     expect(await next('resumed')).toMatchObject([{ user: 'ann', object: { name: 'app' } }]);
-    await app.using((keelson) => keelson.pause({ ...scope, forMs: 1000, reason: 'INC-42' }));
-    expect(await next('paused', 'resumed')).toMatchObject([
+    await app.using((keelson) => keelson.pause({ ...scope, forMs: 3000, reason: 'INC-42' }));
+    expect(await next('paused', 'expiring', 'resumed')).toMatchObject([
       { user, reason: 'INC-42' },
+      { changes: [{ actual: 'green' }] },
       { reason: 'the pause expired' },
     ]);
     await app.merge('configmap/app', { metadata: { annotations: { 'keelson.dev/drift': 'disabled' } } });
