@@ -64,7 +64,7 @@ rbac:
       verbs: [list, watch]
   # Granted only with mode: heal or policy.
   writeRules:
-    # delete is for Keelson's state Secrets, and to take back a create that raced with an upgrade.
+    # delete is for Keelson's state Secrets, a create that raced with an upgrade, and the StatefulSet pods that a heal broke.
     - apiGroups: ["*"]
       resources: ["*"]
       verbs: [get, create, update, patch, delete]
