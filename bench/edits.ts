@@ -1,31 +1,63 @@
 import { EventEmitter, once } from 'node:events';
-import { stringAt } from '../src/common/json.js';
+import { type JsonObject, listAt, stringAt } from '../src/common/json.js';
 import { refOf } from '../src/common/object.js';
 import { KubeClient } from '../src/kube/client.js';
 import { loadConnection } from '../src/kube/config/kubeconfig.js';
-import { CONFIG_MAPS } from '../src/kube/resource.js';
+import { builtIn, CONFIG_MAPS, type Resource } from '../src/kube/resource.js';
 import { Watcher } from '../src/kube/runtime/watcher.js';
 import type { TestCluster } from '../test/support/cluster.js';
 import { call, placeOf, urlOf } from './fleet.js';
 
+/** A field of each release that is declared as `world`. */
+interface Field {
+  readonly kind: 'ConfigMap' | 'Deployment';
+  readonly resource: Resource;
+  readonly path: string;
+  read(object: JsonObject): string | undefined;
+}
+
+const SETTING: Field = {
+  kind: 'ConfigMap',
+  resource: CONFIG_MAPS,
+  path: '/data/hello',
+  read: (object) => stringAt(object, 'data', 'hello'),
+};
+
+/** Its heal restarts pods, so `watch` looks at them before and after. */
+export const VARIABLE: Field = {
+  kind: 'Deployment',
+  resource: builtIn('apps/v1', 'Deployment'),
+  path: '/spec/template/spec/containers/0/env/0/value',
+  read: (object) => stringAt(listAt(listAt(object, 'spec', 'template', 'spec', 'containers')[0], 'env')[0], 'value'),
+};
+
 export interface Editor {
   set(i: number, hello: string): Promise<void>;
-  /** Edits a release's ConfigMap, and returns when a watch shows it put back. `onSeen` runs when it shows the edit. */
+  /** Edits a release's field, and returns when a watch shows it put back. `onSeen` runs when it shows the edit. */
   editUntilHealed(i: number, onSeen?: () => Promise<void>): Promise<void>;
   close(): Promise<void>;
 }
 
-export async function startEditor(cluster: TestCluster): Promise<Editor> {
+export async function startEditor(
+  cluster: TestCluster,
+  { kind, resource, path, read }: Field = SETTING,
+): Promise<Editor> {
   const client = new KubeClient(await loadConnection({ kubeconfig: cluster.kubeconfig, env: {} }));
   const seen = new EventEmitter();
-  const watcher = new Watcher(client, { resource: CONFIG_MAPS }, (event) => {
-    if (event.type === 'changed') seen.emit(`${refOf(event.object).name} ${stringAt(event.object, 'data', 'hello')}`);
+  const watcher = new Watcher(client, { resource }, (event) => {
+    if (event.type === 'changed') seen.emit(`${refOf(event.object).name} ${read(event.object)}`);
     if (event.type === 'health') seen.emit(event.health.state);
   });
   watcher.start();
   await once(seen, 'open');
   const set = (i: number, hello: string): Promise<void> =>
-    call(cluster, 'PATCH', `${urlOf('ConfigMap', i)}?fieldManager=kubectl-patch`, { data: { hello } });
+    call(
+      cluster,
+      'PATCH',
+      `${urlOf(kind, i)}?fieldManager=kubectl-patch`,
+      [{ op: 'replace', path, value: hello }],
+      'application/json-patch+json',
+    );
   return {
     set,
     async editUntilHealed(i, onSeen) {

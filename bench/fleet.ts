@@ -13,7 +13,10 @@ export const COLLECTIONS = {
 } as const;
 type Kind = keyof typeof COLLECTIONS;
 
-const NAMESPACES = 50;
+export const NAMESPACES = 50;
+export const REPLICAS = 10;
+/** Keelson runs as this user, whose requests the server logs. */
+export const USER = 'system:serviceaccount:default:bench';
 
 export const placeOf = (i: number): { name: string; namespace: string } => ({
   name: `app-${i}`,
@@ -25,13 +28,19 @@ export function urlOf(kind: Kind, i: number): string {
   return `${root}/namespaces/${namespace}/${plural}/${name}`;
 }
 
-export async function call(cluster: TestCluster, ...args: Parameters<TestCluster['api']>): Promise<void> {
-  const { status, body } = await cluster.api(...args);
+/** Sends a request that has to succeed, and returns the answer. */
+export async function ask(cluster: TestCluster, ...args: Parameters<TestCluster['api']>): Promise<JsonObject> {
+  const { status, body } = await cluster.api<JsonObject>(...args);
   if (status >= 300) throw new Error(`${args[0]} ${args[1]}: ${JSON.stringify(body)}`);
+  return body;
+}
+
+export async function call(...args: Parameters<typeof ask>): Promise<void> {
+  await ask(...args);
 }
 
 function bodies(labels: JsonObject): [Kind, JsonObject][] {
-  const env = Array.from({ length: 10 }, (_, n) => ({ name: `SETTING_${n}`, value: `${n}` }));
+  const env = Array.from({ length: 10 }, (_, n) => ({ name: `SETTING_${n}`, value: 'world' }));
   const container = {
     name: 'web',
     image: 'example.test/web:1',
@@ -46,7 +55,7 @@ function bodies(labels: JsonObject): [Kind, JsonObject][] {
       {
         apiVersion: 'apps/v1',
         spec: {
-          replicas: 2,
+          replicas: REPLICAS,
           selector: { matchLabels: labels },
           template: { metadata: { labels }, spec: { containers: [container] } },
         },
@@ -106,8 +115,11 @@ async function install(cluster: TestCluster, i: number): Promise<void> {
   }
 }
 
-export async function installFleet(cluster: TestCluster, releases: number): Promise<void> {
+/** Installs the releases, and returns the kubeconfig of `USER`. */
+export async function installFleet(cluster: TestCluster, releases: number): Promise<string> {
   for (let i = 0; i < NAMESPACES; i++)
     await call(cluster, 'POST', '/api/v1/namespaces', { metadata: { name: placeOf(i).namespace } });
   await pLimit(8).map(Array(releases).keys(), (i) => install(cluster, i));
+  await cluster.kubectl('create', 'clusterrolebinding', 'bench', '--clusterrole=cluster-admin', `--user=${USER}`);
+  return cluster.kubeconfigFor('default', 'bench');
 }

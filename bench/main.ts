@@ -1,20 +1,22 @@
 // Speed, memory and API load, each beside a baseline from the same run. See docs/performance.md.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { parseArgs } from 'node:util';
 import pLimit from 'p-limit';
 import { KEELSON_BIN, type TestCluster } from '../test/support/cluster.js';
 import { startControlPlane } from '../test/support/control-plane.js';
 import { startWatch } from '../test/support/watching.js';
 import { benchAdmission } from './admission.js';
 import { type Editor, startEditor } from './edits.js';
-import { COLLECTIONS, call, installFleet, placeOf, urlOf } from './fleet.js';
+import { COLLECTIONS, call, installFleet, placeOf, USER, urlOf } from './fleet.js';
 import { benchKeepValues } from './keep-values.js';
 import { mebibytes, median, quantile, row, times } from './measure.js';
 import { benchPlan } from './plan.js';
+import { benchPods } from './pods.js';
 
-const RELEASES = Number(process.argv[2] ?? 1000);
-if (!(Number.isInteger(RELEASES) && RELEASES >= 100))
-  throw new Error('Usage: npm run bench -- [RELEASES, 100 or more]');
-const USER = 'system:serviceaccount:default:bench';
+const { values, positionals } = parseArgs({ options: { pods: { type: 'boolean' } }, allowPositionals: true });
+const RELEASES = Number(positionals[0] ?? 1000);
+if (!(Number.isInteger(RELEASES) && RELEASES >= (values.pods ? 20 : 100)))
+  throw new Error('Usage: npm run bench -- [--pods] [RELEASES, 100 or more, or with --pods 20 or more]');
 const SAMPLES = 40;
 const CHURN_ROUNDS = 6;
 
@@ -110,19 +112,22 @@ async function benchWatch(cluster: TestCluster, editor: Editor, kubeconfig: stri
   }
 }
 
-const { cluster, stop } = await startControlPlane({ controllers: false });
-try {
+async function benchWithoutPods(cluster: TestCluster): Promise<void> {
   await benchPlan(cluster);
   await benchKeepValues(cluster);
   console.log(`${RELEASES} releases, ${RELEASES * 5} objects`);
-  await installFleet(cluster, RELEASES);
-  await cluster.kubectl('create', 'clusterrolebinding', 'bench', '--clusterrole=cluster-admin', `--user=${USER}`);
-  const kubeconfig = await cluster.kubeconfigFor('default', 'bench');
+  const kubeconfig = await installFleet(cluster, RELEASES);
   const editor = await startEditor(cluster);
   await benchDiff(cluster, editor, kubeconfig)
     .then(() => benchWatch(cluster, editor, kubeconfig))
     .finally(() => editor.close());
   await benchAdmission(cluster, { user: USER, kubeconfig }, RELEASES);
-} finally {
-  await stop();
 }
+
+async function onFreshCluster(bench: (cluster: TestCluster) => Promise<void>): Promise<void> {
+  const { cluster, stop } = await startControlPlane({ controllers: false });
+  await bench(cluster).finally(stop);
+}
+
+if (!values.pods) await onFreshCluster(benchWithoutPods);
+await onFreshCluster((cluster) => benchPods(cluster, RELEASES));
