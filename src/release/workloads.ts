@@ -20,7 +20,7 @@ import type { ReadonlyObservations } from './inspect/observations.js';
 import { type DeclaredObject, type Release, resourceOf } from './release.js';
 
 /** The pods of one workload. */
-export interface WorkloadPods {
+interface WorkloadPods {
   readonly pods: readonly PodHealth[];
   /** A pod whose failure has just ended, which only a watch knows. A fix can remove it before the fix is judged. */
   readonly ended?: PodHealth;

@@ -61,7 +61,7 @@ export interface CorrectionResult extends HeldFields {
   readonly seconds: number;
 }
 
-export interface HeldFields {
+interface HeldFields {
   /** The stored holds on the object's changes, by their fields. No timer ends these. */
   readonly held?: ReadonlyMap<string, Pick<HeldChange, 'cause'>>;
 }
