@@ -25,6 +25,7 @@ test.for<[string, Spec[], boolean]>([
 
 test('a value may be brought back once under each revision', () => {
   expect(takenBackTwice([hotfix, heal, takeBack, heal, { ...takeBack, declared: 'crash-3' }])).toEqual([]);
+  expect(takenBackTwice([takeBack, heal, takeBack])).toEqual([]);
   expect(takenBackTwice([hotfix, heal, takeBack, heal, takeBack])).toEqual(['fix-2 under crash-1']);
 });
 

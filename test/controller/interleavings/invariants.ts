@@ -39,13 +39,15 @@ export function mustBeHealthy(history: readonly Spec[]): boolean {
   return must;
 }
 
-/** Returns the values that were brought back more than once under one revision. */
+/** Returns the values that were brought back more than once under one revision. The first spec is only the start. */
 export function takenBackTwice(history: readonly Spec[]): string[] {
-  const broughtBack = history.flatMap((spec, i) =>
-    (['tag', 'note'] as const)
-      .filter((key) => spec.by === 'take-back' && spec[key] !== undefined && spec[key] !== history[i - 1]?.[key])
-      .map((key) => `${spec[key]} under ${spec.declared}`),
-  );
+  const broughtBack = history
+    .slice(1)
+    .flatMap((spec, i) =>
+      (['tag', 'note'] as const)
+        .filter((key) => spec.by === 'take-back' && spec[key] !== undefined && spec[key] !== history[i]?.[key])
+        .map((key) => `${spec[key]} under ${spec.declared}`),
+    );
   return broughtBack.filter((value, i) => broughtBack.indexOf(value) < i);
 }
 
