@@ -2,6 +2,7 @@ import type { ObjectRef } from '../common/object.js';
 import { formatTime } from '../common/units.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import { keelsonCommand, plain } from '../report/plain-text.js';
+import { choiceFor } from '../write/choose.js';
 
 /** The API server may cut a warning at 256 characters, and the command must survive that. */
 const MOST_FIELD_CHARACTERS = 80;
@@ -52,7 +53,7 @@ function describeWrite(complaint: Complaint): string {
 function adviceOn(complaint: Complaint): string {
   const { object, fields, optsOut, movesObject, mayBeProgram, fate, until } = complaint;
   const { namespace, name } = complaint.release;
-  const target = object ? [`${object.kind.toLowerCase()}/${object.name}`] : [];
+  const target = object ? [choiceFor(object)] : [];
   const pause = keelsonCommand('pause', name, ...target, '-n', namespace, '--for', '1h');
   const toMove = 'To move it, pause first:';
   const keep = keelsonCommand('keep', name, '-n', namespace, '--as', 'values');

@@ -21,7 +21,7 @@ import { eventsIn, showCommandEvent, showEntry } from '../report/history.js';
 import type { Redactor } from '../report/masking/redactor.js';
 import type { AuditSink } from './audit-line.js';
 import { type AuditEntry, auditEntryOf, OpenDrift } from './open-drift.js';
-import { ToldPods } from './told-pods.js';
+import { RecordedPods } from './recorded-pods.js';
 
 /** An unconfirmed heal that is older than this was cut short. */
 const UNDER_WAY_MS = 60_000;
@@ -35,7 +35,7 @@ const journalReads = fairLimit(2);
 /** Turns the events of one release into audit lines. Some need a read, so they are queued and never delay the guard. */
 export class ReleaseTrail {
   #open = new OpenDrift();
-  #pods: ToldPods | undefined;
+  #pods: RecordedPods | undefined;
   #commands: CommandFollower | undefined;
   /** Events wait for the end of their pass, which may yet find a Secret that holds one of their values. */
   #waiting: DriftEvent[] = [];
@@ -96,7 +96,7 @@ export class ReleaseTrail {
         .filter(({ kind }) => kind !== 'corrected' && kind !== 'detected')
         .flatMap((event) => auditEntryOf(event, this.#open.changesOn(event.object)) ?? []);
       this.#write([...seen, ...failures], now);
-      this.#pods ??= new ToldPods(now);
+      this.#pods ??= new RecordedPods(now);
       if (view) this.#write(this.#pods.update(view), now);
     });
   }

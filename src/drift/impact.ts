@@ -128,11 +128,21 @@ function hasPodTemplate(object: JsonObject): boolean {
 
 function changesPods(kind: string, { at: { path } }: Difference, live: JsonObject): boolean {
   if (kind === 'Pod') return path[0] === 'spec' && path.at(-1) === 'image';
-  return path[0] === 'spec' && path[1] === 'template' && replacesItsPods(kind, live);
+  return isInPodTemplate(path) && replacesItsPods(kind, live);
 }
 
 function replacesItsPods(kind: string, live: JsonObject): boolean {
   return hasPodTemplate(live) && !KEEP_THEIR_PODS.includes(kind);
+}
+
+/** Checks whether a path leads into a workload's pod template. */
+export function isInPodTemplate(path: readonly unknown[]): boolean {
+  return path[0] === 'spec' && path[1] === 'template';
+}
+
+/** Checks whether a workload replaces a pod only once someone has deleted it. */
+export function isOnDelete(workload: JsonObject): boolean {
+  return stringAt(workload, 'spec', 'updateStrategy', 'type') === 'OnDelete';
 }
 
 /** Checks whether a workload has no pods that a new template would replace for now. */
@@ -140,14 +150,14 @@ export function isIdle(live: JsonObject, target: JsonObject): boolean {
   return (
     [live, target].every((object) => numberAt(object, 'spec', 'replicas') === 0) ||
     dig(target, 'spec', 'paused') === true ||
-    stringAt(target, 'spec', 'updateStrategy', 'type') === 'OnDelete'
+    isOnDelete(target)
   );
 }
 
 /** A pause, `OnDelete` or a partition can have stopped a rollout, which the correction then lets go on. */
 function resumesRollout({ at: { path } }: Difference, live: JsonObject, target: JsonObject): boolean {
   const partitionOf = (object: JsonObject): number =>
-    stringAt(object, 'spec', 'updateStrategy', 'type') === 'OnDelete'
+    isOnDelete(object)
       ? Number.POSITIVE_INFINITY
       : (numberAt(object, 'spec', 'updateStrategy', 'rollingUpdate', 'partition') ?? 0);
   if (path[0] !== 'spec') return false;

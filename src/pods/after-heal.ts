@@ -5,7 +5,9 @@ import { parsePointer } from '../common/field-path.js';
 import { dig, equal, type JsonObject, numberAt, stringAt } from '../common/json.js';
 import { describeRef, groupKind, type ObjectRef, objectKey } from '../common/object.js';
 import { formatTime } from '../common/units.js';
+import { isUpToDate } from '../drift/health/pod.js';
 import { countsAt, type WorkloadStatus } from '../drift/health/workload.js';
+import { isInPodTemplate, isOnDelete } from '../drift/impact.js';
 import type { Change, NumberedEntry } from '../release/state/journal-format.js';
 import type { Verdict } from './edits.js';
 import type { PodFacts } from './facts.js';
@@ -38,9 +40,10 @@ export function lastingChanges(
 ): HealedChange[] {
   const isConfig = ['ConfigMap', 'Secret'].includes(groupKind(ref));
   return changes.flatMap(({ path, field, by, at, actual, abridged }) => {
-    const [top = '', key] = parsePointer(path);
-    if (isConfig ? !['data', 'binaryData'].includes(top) : !(top === 'spec' && key === 'template')) return [];
-    if (isConfig && !abridged && equal(actual, dig(declared, ...parsePointer(path)))) return [];
+    const steps = parsePointer(path);
+    const [top = '', key] = steps;
+    if (isConfig ? !['data', 'binaryData'].includes(top) : !isInPodTemplate(steps)) return [];
+    if (isConfig && !abridged && equal(actual, dig(declared, ...steps))) return [];
     const madeAt = Date.parse(at ?? '') || undefined;
     return { ref, object: objectKey(ref), field, key: isConfig ? key : undefined, by, madeAt, healedAt };
   });
@@ -76,7 +79,7 @@ export function judgeStale(
 }
 
 /** What is known of a StatefulSet or DaemonSet whose pods may be stuck. */
-export interface Rollout {
+export interface WorkloadFacts {
   readonly declared: JsonObject;
   readonly status: WorkloadStatus;
   /** When the release's present revision was deployed. */
@@ -93,14 +96,13 @@ export function mayLeavePods(declared: JsonObject): boolean {
   return declared.kind === 'StatefulSet' && isOrdered && partition === 0;
 }
 
-/** Checks whether a pod of a StatefulSet or DaemonSet was made from the template in its workload's status. */
-export function isUpToDate({ template, templateGeneration = template }: PodFacts, status: WorkloadStatus): boolean {
-  return templateGeneration === status.template;
-}
-
 /** Judges whether a pod runs a template that was healed away, and waits in vain for its controller. */
-export function judgeStuck(pod: PodFacts, rollout: Rollout, changes: readonly HealedChange[]): AfterHeal | undefined {
-  const { declared, status, deployedAt, now } = rollout;
+export function judgeStuck(
+  pod: PodFacts,
+  workload: WorkloadFacts,
+  changes: readonly HealedChange[],
+): AfterHeal | undefined {
+  const { declared, status, deployedAt, now } = workload;
   const onDelete = isOnDelete(declared);
   const isBroken = !pod.ready && pod.failure !== undefined && countsAt(pod.failure, now);
   if (!status.observed || status.template === undefined || !(onDelete || isBroken)) return undefined;
@@ -113,10 +115,6 @@ export function judgeStuck(pod: PodFacts, rollout: Rollout, changes: readonly He
   });
   const why = onDelete ? 'OnDelete replaces no pod' : 'a StatefulSet replaces no pod while one is not ready';
   return cause && afterHeal('stuck', `it runs a template with a change to ${cause.field}, and ${why}`, cause);
-}
-
-function isOnDelete(workload: JsonObject): boolean {
-  return stringAt(workload, 'spec', 'updateStrategy', 'type') === 'OnDelete';
 }
 
 function afterHeal(finding: Verdict['finding'], reason: string, cause: HealedChange): AfterHeal {

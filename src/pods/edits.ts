@@ -42,7 +42,7 @@ export interface PodRules {
 }
 
 /** A field that a person has set, and that is not as in the release's template. */
-interface Edit {
+interface PodEdit {
   readonly writer: Writer;
   readonly keys: readonly string[];
   readonly path: FieldPath;
@@ -58,12 +58,12 @@ export function judgeEdits(pod: JsonObject, isOrphan: boolean, rules: PodRules):
     .flatMap((writer) => editsBy(writer, leavesOf(writer).filter(isOfPod), pod, rules));
   const labels = objectAt(pod, 'metadata', 'labels');
   // A pod that still matches has only lost its controller, and the next one adopts it.
-  const isCutOff =
+  const hasLeftWorkload =
     isOrphan && !(templateHashOf(pod) && matchesSelector(dig(rules.declared, 'spec', 'selector'), labels));
-  if (edits.length === 0 && !isCutOff) return undefined;
+  if (edits.length === 0 && !hasLeftWorkload) return undefined;
   const reasons = [
     edits.length > 0 && `it was changed in ${describeFields(edits)}`,
-    isCutOff && 'its labels no longer match its workload, so no controller owns it',
+    hasLeftWorkload && 'its labels no longer match its workload, so no controller owns it',
   ];
   return verdictOn(edits, reasons.filter(Boolean).join('; '), pod, rules);
 }
@@ -78,12 +78,12 @@ export function judgeReplicaSet(pod: JsonObject, replicaSet: JsonObject, rules: 
     ),
   }));
   // An older pod can differ from the release in the same field, because of a webhook.
-  const isInherited = ({ writer, keys, actual }: Edit): boolean =>
+  const isInherited = ({ writer, keys, actual }: PodEdit): boolean =>
     createdAtOf(pod) > writer.writtenAt || equal(actual, resolve(template, keys).value);
   const edits = inTemplate.flatMap(({ writer, fields }) => editsBy(writer, fields, pod, rules)).filter(isInherited);
   if (edits.length === 0) return undefined;
   const { name } = refOf(replicaSet);
-  const isStanding = inTemplate.some(({ writer, fields }) => editsBy(writer, fields, template, rules).length > 0);
+  const isStillEdited = inTemplate.some(({ writer, fields }) => editsBy(writer, fields, template, rules).length > 0);
   return {
     ...verdictOn(
       edits,
@@ -91,7 +91,7 @@ export function judgeReplicaSet(pod: JsonObject, replicaSet: JsonObject, rules: 
       pod,
       rules,
     ),
-    obstacle: isStanding
+    obstacle: isStillEdited
       ? `The ReplicaSet ${name} would make the same pod again. Let the workload roll out, which replaces that ReplicaSet.`
       : undefined,
   };
@@ -114,14 +114,14 @@ export function judgeDebugging(pod: JsonObject, { declared }: PodRules): Verdict
   };
 }
 
-function verdictOn(edits: readonly Edit[], reason: string, pod: JsonObject, { declared }: PodRules): Verdict {
+function verdictOn(edits: readonly PodEdit[], reason: string, pod: JsonObject, { declared }: PodRules): Verdict {
   const writer = latest(edits.map((edit) => edit.writer));
   const risks = new Set(edits.flatMap((edit) => riskAt(keysOf(edit.path), edit, declared, pod)?.reason ?? []));
   const risk: Risk | undefined = risks.size > 0 ? { level: 'high', reason: [...risks].join('; ') } : undefined;
   return { finding: 'edited', reason, by: writer?.manager, at: writer?.time, risk };
 }
 
-function editsBy(writer: Writer, fields: readonly (readonly string[])[], pod: JsonObject, rules: PodRules): Edit[] {
+function editsBy(writer: Writer, fields: readonly (readonly string[])[], pod: JsonObject, rules: PodRules): PodEdit[] {
   if (!rules.isPerson(writer.manager)) return [];
   return fields.flatMap((keys) => {
     const { path, value: actual } = resolve(pod, keys);
@@ -169,7 +169,7 @@ function resolve(root: JsonObject, keys: readonly string[]): { path: FieldPath; 
 
 function riskAt(
   names: readonly string[],
-  { expected, actual }: Pick<Edit, 'expected' | 'actual'>,
+  { expected, actual }: Pick<PodEdit, 'expected' | 'actual'>,
   workload: JsonObject,
   pod: JsonObject,
 ): Risk | undefined {
@@ -182,7 +182,7 @@ function latest(writers: readonly Writer[]): Writer | undefined {
   return writers.toSorted((a, b) => a.writtenAt - b.writtenAt).at(-1);
 }
 
-function describeFields(edits: readonly Edit[]): string {
+function describeFields(edits: readonly PodEdit[]): string {
   const fields = [...new Set(edits.map(({ path }) => describePath(path)))];
   const more = fields.length > NAMED_FIELDS ? ` and ${fields.length - NAMED_FIELDS} more` : '';
   return `${fields.slice(0, NAMED_FIELDS).join(', ')}${more}`;

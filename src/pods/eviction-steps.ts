@@ -1,7 +1,7 @@
-// Decides when a pod may be evicted, and when its replacement has proved itself. This file is pure.
+// Decides when a pod may be evicted, and when its replacement is ready. This file is pure.
 
+import { isUpToDate } from '../drift/health/pod.js';
 import { countsAt, type WorkloadStatus } from '../drift/health/workload.js';
-import { isUpToDate } from './after-heal.js';
 import type { PodFacts } from './facts.js';
 
 /** A workload and the pods that it owns, as they have just been read. */
@@ -24,7 +24,7 @@ export interface Target {
   readonly isReplaced: boolean;
 }
 
-/** Decides whether to evict now. A pod that serves is taken only from a workload that is whole and at rest. */
+/** Decides whether to evict now. A pod that serves is taken only from a workload whose pods are all ready and whose rollout is complete. */
 export function beforeEviction({ pod, isStuck, isReplaced }: Target, snapshot: Snapshot): Step {
   const { status, isIdle, pods, now } = snapshot;
   if (!status.observed) return { next: 'wait', reason: "its controller has not seen the workload's last change" };
@@ -36,8 +36,8 @@ export function beforeEviction({ pod, isStuck, isReplaced }: Target, snapshot: S
   const ready = others.filter((one) => one.ready).length + Number(isReplaced);
   if (ready < status.wanted || others.some((one) => !one.ready))
     return { next: 'wait', reason: `only ${ready} of ${Math.max(status.wanted, pods.length)} pods are ready` };
-  const isAtRest = isIdle || status.complete || pod.marks?.isOrphan;
-  return isAtRest ? { next: 'go' } : { next: 'wait', reason: "the workload's rollout is not complete" };
+  const hasNoRollout = isIdle || status.complete || pod.marks?.isOrphan;
+  return hasNoRollout ? { next: 'go' } : { next: 'wait', reason: "the workload's rollout is not complete" };
 }
 
 /** Decides whether an evicted pod has been replaced. `before` are the UIDs of the pods that there were. */

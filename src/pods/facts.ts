@@ -1,4 +1,4 @@
-// Reduces pods and ReplicaSets to the little that is kept of each. Their metadata is enough to tell which are suspects.
+// Reduces pods and ReplicaSets to the few facts that are kept of each. Metadata is enough to tell which may have been changed.
 
 import { dig, type Json, type JsonObject, listAt, objectAt, stringAt } from '../common/json.js';
 import { digestOf } from '../common/json-text.js';
@@ -16,7 +16,7 @@ export interface PodFacts extends PodHealth {
   readonly createdAt: number;
   /** When each container read its configuration. Metadata does not show that. */
   readonly starts?: Readonly<Record<string, number>>;
-  /** Present if anyone but its controller has had a hand in the pod. */
+  /** Present if anyone but its controller has changed the pod. */
   readonly marks?: PodMarks;
 }
 
@@ -60,7 +60,7 @@ export function hasReplicaSets({ ref }: { readonly ref: ObjectRef }): boolean {
 
 /** Returns what is kept of a ReplicaSet, or undefined if only its controller has written its template. */
 export function editedReplicaSetOf(replicaSet: JsonObject): EditedReplicaSet | undefined {
-  const editors = entriesOf(replicaSet)
+  const editors = managedFieldsOf(replicaSet)
     .filter((entry) => owns(entry, 'f:spec', 'f:template') && !owns(entry, 'f:metadata', 'f:ownerReferences'))
     .map(managerOf);
   const workload = editors.length > 0 ? workloadOf(replicaSet) : undefined;
@@ -78,7 +78,7 @@ export function debugContainersOf(pod: JsonObject): Json[] {
 }
 
 function marksOf(pod: JsonObject, isOrphan: boolean): PodMarks | undefined {
-  const entries = entriesOf(pod);
+  const entries = managedFieldsOf(pod);
   const editors = entries.filter(isEdit).map(managerOf);
   const debuggers = debugContainersOf(pod);
   const mayBeDebugged =
@@ -102,7 +102,7 @@ function isCreation(entry: Json): boolean {
 /** A controller lets go of a pod whose labels no longer match. The prefix of its name still says who made it. */
 function formerWorkloadOf(pod: JsonObject): string | undefined {
   if (listAt(pod, 'metadata', 'ownerReferences').length > 0) return undefined;
-  const maker = entriesOf(pod).find(isCreation);
+  const maker = managedFieldsOf(pod).find(isCreation);
   if (!maker || !['kube-controller-manager', 'k3s'].includes(managerOf(maker))) return undefined;
   const prefix = stringAt(pod, 'metadata', 'generateName') ?? '';
   const keyOf = (kind: string, name: string | undefined, apiVersion = 'apps/v1'): string | undefined =>
@@ -129,7 +129,7 @@ function startsOf(pod: JsonObject): Record<string, number> {
 
 // These read `managedFields` as it comes, since parsing the field sets of every pod would take too long.
 
-function entriesOf(object: JsonObject): Json[] {
+function managedFieldsOf(object: JsonObject): Json[] {
   return listAt(object, 'metadata', 'managedFields');
 }
 

@@ -15,7 +15,7 @@ import { PODS, REPLICA_SETS } from '../kube/resource.js';
 import type { ReleaseContext } from '../release/context.js';
 import { claimBy } from '../release/declarers.js';
 import { Exemptions, liveOptOut } from '../release/inspect/exemptions.js';
-import { type DeclaredObject, servedResource } from '../release/release.js';
+import { type DeclaredObject, newestBodyOf, servedResource } from '../release/release.js';
 import { JournalAllowance } from '../release/state/journal-listing.js';
 import { seenWorkload } from '../release/workloads.js';
 import type { Healing } from '../write/heal.js';
@@ -29,11 +29,12 @@ import {
 } from './after-heal.js';
 import { judgeDebugging, judgeEdits, judgeReplicaSet, type PodRules, type Verdict } from './edits.js';
 import { type EditedReplicaSet, factsOf, type PodFacts } from './facts.js';
-import { bodyOf, configUsesOf, reads } from './readers.js';
+import { configUsesOf, reads } from './readers.js';
 
 export const NO_PODS: Pods = { pods: [] };
 /** How soon to look again at a workload whose controller has not seen its heal yet. */
 const UNOBSERVED_MS = 1000;
+/** How much of the allowance for reading a journal the search for stale and stuck pods may use. */
 const SHARE_OF_HISTORY = 0.25;
 
 export interface PodFinding extends Verdict {
@@ -68,7 +69,7 @@ export interface PodView {
 
 /** Lists the pods that a workload selects and owns. */
 export async function listPods(client: KubeReader, workload: DeclaredObject): Promise<PodFacts[]> {
-  const labels = entriesOf(objectAt(bodyOf(workload), 'spec', 'selector', 'matchLabels'));
+  const labels = entriesOf(objectAt(newestBodyOf(workload), 'spec', 'selector', 'matchLabels'));
   const labelSelector = labels.map(([name, value]) => `${name}=${value}`).join();
   const all = await collect(client.pages(PODS, { namespace: workload.ref.namespace, labelSelector }), factsOf);
   return all.filter((pod) => pod.workload === workload.key && !pod.marks?.isOrphan);
@@ -97,7 +98,7 @@ export function lastingFailure(error: unknown): KeelsonError {
 }
 
 /** Keeps the answer to a read until the version of what was read changes. */
-class Remembered<Value> {
+class VersionedCache<Value> {
   readonly #byKey = new Map<string, { readonly version: string; readonly value: Value }>();
 
   async get(key: string, version: string, read: () => Promise<Value>): Promise<Value> {
@@ -119,9 +120,9 @@ type Judged = Omit<PodFinding, 'workload' | 'isAlone'>;
 export class PodJudge {
   /** When time alone can change the last result. */
   dueAt = Number.POSITIVE_INFINITY;
-  readonly #suspects = new Remembered<Judged[]>();
-  readonly #workloads = new Remembered<JsonObject | undefined>();
-  readonly #journal = new Remembered<HealedChange[] | KeelsonError>();
+  readonly #suspects = new VersionedCache<Judged[]>();
+  readonly #workloads = new VersionedCache<JsonObject | undefined>();
+  readonly #journal = new VersionedCache<HealedChange[] | KeelsonError>();
 
   constructor(
     readonly context: ReleaseContext,
@@ -140,7 +141,7 @@ export class PodJudge {
       // A damaged journal must not hide a debug container.
       if (changes instanceof KeelsonError) uncheckedPods = uncheckedBecause(changes);
       const left = changes instanceof KeelsonError ? [] : await this.#judgeLeftBehind(workload, changes);
-      findings.push(...(await this.#vet(workload, [...direct, ...left])));
+      findings.push(...(await this.#applyExemptions(workload, [...direct, ...left])));
     }
     this.#suspects.keepOnly(new Set(running.flatMap(({ key }) => this.view.podsOf(key).map(({ uid = '' }) => uid))));
     return { pods: findings, uncheckedPods };
@@ -148,7 +149,7 @@ export class PodJudge {
 
   /** Returns the pods of a workload that will be stale or stuck once these changes are healed. */
   async foresee(workload: DeclaredObject, changes: readonly HealedChange[]): Promise<PodFinding[]> {
-    return this.#vet(workload, await this.#judgeLeftBehind(workload, changes));
+    return this.#applyExemptions(workload, await this.#judgeLeftBehind(workload, changes));
   }
 
   async #judgeSuspects(workload: DeclaredObject): Promise<Judged[]> {
@@ -178,7 +179,7 @@ export class PodJudge {
   }
 
   #rulesFor(workload: DeclaredObject, isPerson: PodRules['isPerson']): PodRules {
-    const declared = bodyOf(workload);
+    const declared = newestBodyOf(workload);
     const { covering } = new Exemptions(this.context, workload.ref, declared, undefined);
     const isIgnored: PodRules['isIgnored'] = (path, manager) =>
       covering(['spec', 'template', ...path], manager)?.cause === 'ignored';
@@ -190,13 +191,13 @@ export class PodJudge {
     const { state, store, release } = this.context;
     if (!state) return [];
     const declared = new Map(release.objects.map((object) => [object.key, object]));
-    const body = bodyOf(workload);
+    const body = newestBodyOf(workload);
     if (!mayLeavePods(body) && !configUsesOf(body).some(({ object }) => declared.has(object))) return [];
     const read = async (): Promise<HealedChange[]> => {
       const { entries } = await store.records(new JournalAllowance(SHARE_OF_HISTORY));
       return healsInEffect(entries).flatMap(({ object, changes, at }) => {
         const own = declared.get(objectKey(object));
-        return own ? lastingChanges(object, bodyOf(own), changes, Date.parse(at)) : [];
+        return own ? lastingChanges(object, newestBodyOf(own), changes, Date.parse(at)) : [];
       });
     };
     return this.#journal.get('', state.resourceVersion, () => read().catch(lastingFailure));
@@ -205,7 +206,7 @@ export class PodJudge {
   async #judgeLeftBehind(workload: DeclaredObject, changes: readonly HealedChange[]): Promise<Judged[]> {
     if (changes.length === 0) return [];
     const { cluster, release } = this.context;
-    const declared = bodyOf(workload);
+    const declared = newestBodyOf(workload);
     const uses = configUsesOf(declared);
     const oldest = this.view.podsOf(workload.key).reduce((at, pod) => Math.min(at, pod.createdAt), Infinity);
     const outlasted = changes.filter(({ healedAt }) => Number.isFinite(oldest) && oldest <= healedAt);
@@ -222,16 +223,16 @@ export class PodJudge {
       );
       this.dueAt = Math.min(this.dueAt, ...times, status.observed ? Infinity : now + UNOBSERVED_MS);
     }
-    const rollout = status && { declared, status, deployedAt: modifiedAt ?? createdAt, now };
+    const facts = status && { declared, status, deployedAt: modifiedAt ?? createdAt, now };
     return pods.flatMap((pod) =>
-      [judgeStale(pod, uses, ofConfig), rollout && judgeStuck(pod, rollout, ofTemplate)].flatMap((verdict) =>
+      [judgeStale(pod, uses, ofConfig), facts && judgeStuck(pod, facts, ofTemplate)].flatMap((verdict) =>
         verdict ? { ...verdict, pod: { name: pod.name, uid: pod.uid } } : [],
       ),
     );
   }
 
   /** Drops the findings about a workload that is not the release's own, and marks those that are exempt. */
-  async #vet(workload: DeclaredObject, judged: readonly Judged[]): Promise<PodFinding[]> {
+  async #applyExemptions(workload: DeclaredObject, judged: readonly Judged[]): Promise<PodFinding[]> {
     if (judged.length === 0) return [];
     const { context } = this;
     const { key, ref } = workload;
@@ -243,7 +244,7 @@ export class PodJudge {
       context.cluster.client.get(servedResource(workload), ref, { metadataOnly: true }),
     );
     if (!live || !isOwnWorkload(context, workload, live)) return [];
-    const ofWorkload = new Exemptions(context, ref, bodyOf(workload), live).covering([]);
+    const ofWorkload = new Exemptions(context, ref, newestBodyOf(workload), live).covering([]);
     const { hookRuns = [] } = judged.some(({ finding }) => finding === 'edited') ? await context.history() : {};
     const byHook = ({ finding, at = '' }: Judged): Exemption | undefined => {
       const run = finding === 'edited' ? hookRuns.find((one) => ranAt(one, Date.parse(at))) : undefined;

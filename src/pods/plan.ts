@@ -3,21 +3,21 @@
 
 import pLimit from 'p-limit';
 import { expectedFailure } from '../common/errors.js';
-import { stringAt } from '../common/json.js';
 import { describeRef } from '../common/object.js';
 import { isHealable } from '../drift/finding.js';
+import { isOnDelete } from '../drift/impact.js';
 import { releaseKey } from '../helm/revision-ref.js';
 import { PODS } from '../kube/resource.js';
 import { isUnchosen } from '../release/chosen.js';
 import { changeOf, findingsIn, hasDrift, type Inspection } from '../release/inspect/inspection.js';
-import type { DeclaredObject } from '../release/release.js';
+import { type DeclaredObject, newestBodyOf } from '../release/release.js';
 import { type CheckedRelease, checkedIn, type Scan } from '../release/scan.js';
 import { workloadsOf } from '../release/workloads.js';
 import { isSettled } from '../report/summary.js';
 import type { Healing, Resolutions } from '../write/heal.js';
 import { type HealedChange, lastingChanges } from './after-heal.js';
 import { type Evictions, isReplaced, type PodFinding, type Pods, uncheckedBecause } from './find.js';
-import { bodyOf, configUsesOf, reads } from './readers.js';
+import { configUsesOf, reads } from './readers.js';
 import { workloadName } from './report.js';
 import type { SurveyedPods } from './survey.js';
 
@@ -33,7 +33,7 @@ export function withReaders(scan: Scan, plan: Resolutions): Resolutions {
       const keys = inspection.state === 'compared' ? plannedChanges(inspection).map(({ key }) => key) : [undefined];
       const readBy = workloadsOf(context.release)
         .filter((one) =>
-          configUsesOf(bodyOf(one)).some((use) => keys.some((key) => reads(use, inspection.object.key, key))),
+          configUsesOf(newestBodyOf(one)).some((use) => keys.some((key) => reads(use, inspection.object.key, key))),
         )
         .map(({ ref }) => workloadName(ref));
       if (readBy.length > 0) named.set(inspection, { ...healing, readBy });
@@ -58,15 +58,16 @@ export async function withForeseenPods<Found extends SurveyedPods>(
   return { ...scan, releases };
 }
 
-async function foresee({ context, inspections, found }: CheckedRelease<SurveyedPods>, plan: Resolutions) {
+async function foresee(
+  { context, inspections, found }: CheckedRelease<SurveyedPods>,
+  plan: Resolutions,
+): Promise<PodFinding[]> {
   const changes = inspections.filter((one) => plan.get(one)?.result === 'planned').flatMap(plannedChanges);
   const foreseen: PodFinding[] = [];
   for (const workload of changes.length > 0 ? workloadsOf(context.release) : []) {
     const healing = inspections.flatMap((one) => (one.object === workload ? (plan.get(one) ?? []) : []))[0];
     const rollsOut =
-      healing?.result === 'planned' &&
-      healing.impact?.includes('restart') &&
-      stringAt(bodyOf(workload), 'spec', 'updateStrategy', 'type') !== 'OnDelete';
+      healing?.result === 'planned' && healing.impact?.includes('restart') && !isOnDelete(newestBodyOf(workload));
     // A rollout replaces the pods that would be stale.
     const lasting = rollsOut ? changes.filter(({ object }) => object === workload.key) : changes;
     foreseen.push(...((await found.judge?.foresee(workload, lasting)) ?? []));
@@ -79,7 +80,7 @@ async function foresee({ context, inspections, found }: CheckedRelease<SurveyedP
 function plannedChanges(inspection: Inspection): HealedChange[] {
   const { object } = inspection;
   const changes = findingsIn(inspection).filter(isHealable).map(changeOf);
-  return lastingChanges(object.ref, bodyOf(object), changes, Number.POSITIVE_INFINITY);
+  return lastingChanges(object.ref, newestBodyOf(object), changes, Number.POSITIVE_INFINITY);
 }
 
 /** Keeps the findings about the workloads that were chosen, and about the readers of a chosen ConfigMap or Secret. */
@@ -125,7 +126,7 @@ export async function planEvictions(
       if (plan.get(pod.uid)?.result === 'refused') continue;
       const access = await cluster.writer(permit, { ref: workload.ref, resource: PODS });
       const action = isReplaced(finding) ? 'restart' : 'evict';
-      const drift = action === 'restart' ? standingDrift(release, workload, resolutions) : undefined;
+      const drift = action === 'restart' ? refusalForDrift(release, workload, resolutions) : undefined;
       const reason = 'refusal' in access ? access.refusal : (obstacle ?? drift);
       plan.set(pod.uid, reason ? { result: 'refused', reason } : { result: 'planned', action });
     }
@@ -134,8 +135,12 @@ export async function planEvictions(
 }
 
 /** Says why a new pod would not run the release either, if it would not. */
-function standingDrift({ inspections }: CheckedRelease, workload: DeclaredObject, resolutions: Resolutions) {
-  const inputs = [workload.key, ...configUsesOf(bodyOf(workload)).map(({ object }) => object)];
+function refusalForDrift(
+  { inspections }: CheckedRelease,
+  workload: DeclaredObject,
+  resolutions: Resolutions,
+): string | undefined {
+  const inputs = [workload.key, ...configUsesOf(newestBodyOf(workload)).map(({ object }) => object)];
   const isLeft = (one: Inspection): boolean => {
     if (one.state === 'error' || findingsIn(one).some(isUnchosen) || ('verdict' in one && isUnchosen(one))) return true;
     const heal = resolutions.get(one);
@@ -155,7 +160,7 @@ export function evictionCautions(scan: Scan<Pods>, plan: Evictions): string[] {
   return [...new Set(cautions)];
 }
 
-/** Returns an error for each release whose pods could not all be seen, since `--restart` cannot do its job there. */
+/** Returns one error if the pods of any release could not all be read, since `--restart` may then miss some. */
 export function restartErrors(scan: Scan<Pods>): string[] {
   const unseen = checkedIn(scan).filter(({ found }) => found.uncheckedPods);
   const [first] = unseen;

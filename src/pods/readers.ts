@@ -2,7 +2,6 @@
 
 import { dig, type Json, type JsonObject, listAt, objectAt, stringAt } from '../common/json.js';
 import { objectKey, refOf } from '../common/object.js';
-import type { DeclaredObject } from '../release/release.js';
 
 /** One container's use of a ConfigMap or a Secret. */
 export interface ConfigUse {
@@ -14,11 +13,6 @@ export interface ConfigUse {
 }
 
 type Source = readonly [kind: string, reference: Json | undefined];
-
-/** Returns an object as the newest revision in force declares it. */
-export function bodyOf({ declarations }: DeclaredObject): JsonObject {
-  return (declarations.at(-1) ?? declarations[0]).body;
-}
 
 /** Lists what the containers of a workload read through `env`, `envFrom` and the volumes that they mount. */
 export function configUsesOf(workload: JsonObject): ConfigUse[] {

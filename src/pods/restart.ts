@@ -17,7 +17,7 @@ import { liveOptOut } from '../release/inspect/exemptions.js';
 import { type DeclaredObject, servedResource } from '../release/release.js';
 import { checkedIn, type Scan } from '../release/scan.js';
 import { podRef } from '../report/summary.js';
-import { POLL_MS, SETTLE_MS } from '../write/careful/wait.js';
+import { describeEndOfWait, POLL_MS, SETTLE_MS } from '../write/careful/wait.js';
 import { type Healing, INTERRUPTED } from '../write/heal.js';
 import { preflight } from '../write/preflight.js';
 import { afterEviction, beforeEviction, type Snapshot } from './eviction-steps.js';
@@ -105,7 +105,7 @@ class Restart {
     const isStuck = findings.every(({ finding }) => finding === 'stuck');
     for (; !options.stop?.aborted; await sleep(POLL_MS)) {
       const [snapshot, live] = await Promise.all([
-        look(context, workload),
+        readSnapshot(context, workload),
         context.cluster.client.get(PODS, this.#ref),
       ]);
       const facts = live && factsOf(live);
@@ -130,7 +130,7 @@ class Restart {
       }
       if (performance.now() >= deadline)
         return refused(`After ${formatDuration(options.timeoutMs)}, ${waitReason}. Heal again once that has changed.`);
-      this.#tell(waitReason);
+      this.#reportWait(waitReason);
     }
     return INTERRUPTED;
   }
@@ -143,16 +143,17 @@ class Restart {
     const deadline = performance.now() + timeoutMs;
     let readySince: number | undefined;
     for (; ; await sleep(POLL_MS)) {
-      const step = afterEviction(before, await look(this.context, this.#finding.workload));
+      const step = afterEviction(before, await readSnapshot(this.context, this.#finding.workload));
       if (step.next === 'stop') return this.#failed(`Its replacement fails, since ${step.reason}. Fix the release.`);
       const now = performance.now();
       readySince = 'reason' in step ? undefined : (readySince ?? now);
       if (readySince !== undefined && (stop?.aborted || now - readySince >= SETTLE_MS)) return { result: 'healed' };
       if (!('reason' in step)) continue;
-      const when = stop?.aborted ? 'When the wait was stopped' : `After ${formatDuration(timeoutMs)}`;
       if (stop?.aborted || now >= deadline)
-        return this.#failed(`${when}, ${step.reason}. Follow it with "kubectl get pods".`);
-      this.#tell(step.reason);
+        return this.#failed(
+          `${describeEndOfWait(timeoutMs, stop)}, ${step.reason}. Follow it with "kubectl get pods".`,
+        );
+      this.#reportWait(step.reason);
     }
   }
 
@@ -160,13 +161,13 @@ class Restart {
     return { result: 'failed', reason: `${this.#evicted ? 'It was evicted. ' : ''}${reason}` };
   }
 
-  #tell(waitReason: string): void {
+  #reportWait(waitReason: string): void {
     const { name, namespace } = this.context.release;
     this.options.onEviction?.({ release: { name, namespace }, pod: this.#ref, evicted: this.#evicted, waitReason });
   }
 }
 
-async function look(context: ReleaseContext, workload: DeclaredObject): Promise<Snapshot> {
+async function readSnapshot(context: ReleaseContext, workload: DeclaredObject): Promise<Snapshot> {
   const { client, now } = context.cluster;
   const [live, pods] = await Promise.all([
     client.get(servedResource(workload), workload.ref),

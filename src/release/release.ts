@@ -152,6 +152,11 @@ export function resourceOf({ declarations }: DeclaredObject): Resource | Keelson
   return (declarations.find(({ resource }) => !(resource instanceof KeelsonError)) ?? declarations[0]).resource;
 }
 
+/** Returns an object as the newest revision in force declares it. */
+export function newestBodyOf({ declarations }: DeclaredObject): JsonObject {
+  return (declarations.at(-1) ?? declarations[0]).body;
+}
+
 /** Returns the resource to read an object through, and throws if the server serves none of its versions. */
 export function servedResource(object: DeclaredObject): Resource {
   const resource = resourceOf(object);

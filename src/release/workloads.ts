@@ -4,7 +4,7 @@ import { ensureLoaded } from '../common/collections.js';
 import { KeelsonError } from '../common/errors.js';
 import { entriesOf, type JsonObject, objectAt } from '../common/json.js';
 import type { ObjectRef } from '../common/object.js';
-import { healthOf, type PodHealth } from '../drift/health/pod.js';
+import { healthOf, isUpToDate, type PodHealth } from '../drift/health/pod.js';
 import {
   isWorkload,
   nextSeen,
@@ -81,9 +81,9 @@ export function templateTest(
       reading.then((found) => found !== undefined && rolloutRevisionOf(found) === status.revision),
     );
   };
-  return async ({ template, templateGeneration = template }) => {
+  return async (pod) => {
     if (!status.observed) return false;
-    if (kind !== 'Deployment') return templateGeneration === status.template;
-    return ensureLoaded(byHash, template, () => isPresentReplicaSet(template));
+    if (kind !== 'Deployment') return isUpToDate(pod, status);
+    return ensureLoaded(byHash, pod.template, () => isPresentReplicaSet(pod.template));
   };
 }

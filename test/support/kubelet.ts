@@ -1,5 +1,6 @@
 import type { TestContext } from 'vitest';
 import type { TestCluster } from './cluster.js';
+import { podStatus } from './pod-status.js';
 import { until } from './until.js';
 
 export interface Pod {
@@ -81,29 +82,11 @@ export class Kubelet {
       const path = `${this.#path}/${pod.metadata.name}`;
       if (pod.metadata.deletionTimestamp) await this.cluster.api('DELETE', `${path}?gracePeriodSeconds=0`);
       else if (!pod.status.containerStatuses) {
-        const patch = { metadata: { uid: pod.metadata.uid }, status: statusOf(pod, await this.fate(pod)) };
+        const waiting = await this.fate(pod);
+        const status = podStatus(waiting ? { waiting } : 'Ready', pod.spec.containers);
+        const patch = { metadata: { uid: pod.metadata.uid }, status };
         await this.cluster.api('PATCH', `${path}/status?fieldManager=kubelet`, patch);
       }
     }
   }
-}
-
-function statusOf({ spec }: Pod, reason: string | undefined): object {
-  const time = new Date().toISOString().replace(/\.\d+Z$/, 'Z');
-  const condition = (type: string, holds: boolean) => ({
-    type,
-    status: holds ? 'True' : 'False',
-    lastTransitionTime: time,
-  });
-  return {
-    phase: reason === 'ImagePullBackOff' ? 'Pending' : 'Running',
-    startTime: time,
-    conditions: [condition('PodScheduled', true), condition('ContainersReady', !reason), condition('Ready', !reason)],
-    containerStatuses: spec.containers.map(({ name, image }) => ({
-      name,
-      image,
-      ready: !reason,
-      state: reason ? { waiting: { reason } } : { running: { startedAt: time } },
-    })),
-  };
 }

@@ -2,6 +2,7 @@ import { groupBy } from '../../common/collections.js';
 import { describeRef } from '../../common/object.js';
 import { count, diffLines, keelsonCommand, plain } from '../../report/plain-text.js';
 import { describeAuthor } from '../../report/wording.js';
+import { choiceFor } from '../../write/choose.js';
 import type { AuditEvent, AuditLine } from '../audit-line.js';
 
 /** Teams takes 28 KB but may count two bytes a character, and Slack has been seen to refuse blocks of 13 KB. */
@@ -160,7 +161,7 @@ function adviceOf({ event, release, cluster, object, id, changes }: AuditLine): 
   }
   if (event === 'pod') return advise('To replace it:', 'heal', '--restart');
   if (event === 'wiped') return id === undefined ? undefined : advise('To put the change back:', 'undo', id);
-  const target = object ? [`${object.kind.toLowerCase()}/${object.name}`] : [];
+  const target = object ? [choiceFor(object)] : [];
   if (event === 'denied') return advise('To make room for it:', 'pause', ...target, '--for', '1h');
   if (event === 'expiring') return advise('To pause until the release has it:', 'pause', ...target, '--until-adopted');
   return ['drift', 'failed', 'contested'].includes(event) ? advise('To see the drift:', 'diff') : undefined;

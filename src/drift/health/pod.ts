@@ -3,7 +3,7 @@
 import { dig, type Json, type JsonObject, listAt, numberAt, stringAt } from '../../common/json.js';
 import { createdAtOf, isTerminating, labelOf, objectKey, refOf, uidOf } from '../../common/object.js';
 import { ROLLOUTS_HASH } from '../controller-settings.js';
-import { conditionOf, type Failure, isWorkload, timeAt } from './workload.js';
+import { conditionOf, type Failure, isWorkload, timeAt, type WorkloadStatus } from './workload.js';
 
 /** The kubelet alternates between the first two pairs while it retries. */
 const CANNOT_START = [
@@ -52,6 +52,11 @@ export function healthOf(pod: JsonObject, workload: string | undefined = workloa
 export function templateHashOf(pod: JsonObject): string {
   const labels = ['pod-template-hash', ROLLOUTS_HASH, 'controller-revision-hash'];
   return labels.map((label) => labelOf(pod, label)).find(Boolean) ?? '';
+}
+
+/** Checks whether a pod was made from the template in its workload's status. A Deployment's status names none. */
+export function isUpToDate({ template, templateGeneration = template }: PodHealth, status: WorkloadStatus): boolean {
+  return templateGeneration === status.template;
 }
 
 /** Returns the `objectKey` of a pod's workload. Its metadata is enough, since a ReplicaSet is named after its parent. */

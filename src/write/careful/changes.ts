@@ -75,10 +75,10 @@ export async function rescuesAmong(
   const { key: object } = inspection.object;
   if (edits.length === 0 || settings.unattended.includes('rescue') || workloadsOf(release).length === 0) return [];
   // Nothing names the author of a removal, and a program seldom makes one.
-  const mayBePersons = ({ by, user }: Edit): boolean =>
+  const mayBeByPerson = ({ by, user }: Edit): boolean =>
     by === undefined ? !isProgramsUser(user ?? '') : isUsedByPeople(by, settings.manualManagers);
   const candidates = edits
-    .filter((edit) => mayBePersons(edit) && !holdCovering(held.on(object), edit.field))
+    .filter((edit) => mayBeByPerson(edit) && !holdCovering(held.on(object), edit.field))
     .filter((edit) => !isRisky(inspection, edit));
   const rescues = candidates.length > 0 ? await findRescues(context, inspection, candidates, madeAt) : [];
   return rescues.map(({ edit: { field }, evidence }) => {
@@ -93,13 +93,13 @@ export function holdIfPersonInsists(
   inspection: Inspection,
   isContested: (field: string) => boolean,
 ): boolean {
-  const isPersons = ({ by, user, finding }: Edit): boolean => {
+  const isByPerson = ({ by, user, finding }: Edit): boolean => {
     if (by !== undefined) return isPersonsTool(by, context.settings.manualManagers);
     // `kubectl scale` leaves no manager behind a count of zero.
     return user === undefined ? finding !== undefined && isReplicaCount(finding) : !isProgramsUser(user);
   };
   const insisted = editsIn(inspection)
-    .filter((edit) => isContested(edit.field) && isPersons(edit))
+    .filter((edit) => isContested(edit.field) && isByPerson(edit))
     .filter((edit) => !holdOnEdit(context, inspection, edit) && !isRisky(inspection, edit));
   const reason = 'a person has made this change again and again';
   context.held.add(insisted.map(({ field }) => ({ object: inspection.object.key, field, cause: 'insisted', reason })));

@@ -2,6 +2,7 @@ import { describeRef } from '../../common/object.js';
 import type { Finding } from '../../drift/finding.js';
 import type { PodHealth } from '../../drift/health/pod.js';
 import { type Failure, precedes, type SeenWorkload } from '../../drift/health/workload.js';
+import { isInPodTemplate } from '../../drift/impact.js';
 import type { ReleaseContext } from '../../release/context.js';
 import type { Inspection } from '../../release/inspect/inspection.js';
 import type { DeclaredObject } from '../../release/release.js';
@@ -33,12 +34,10 @@ export async function findRescues<Edit extends { readonly finding?: Finding }>(
   if (all.length === 0) return [];
   const timeOf = ({ finding }: Edit): number => Date.parse(finding?.writtenAt ?? '') || 0;
   // A removal has no time of its own, and mostly comes with the object's other changes.
-  const otherwise = madeAt ?? edits.reduce((time, one) => Math.max(time, timeOf(one)), 0);
+  const fallbackTime = madeAt ?? edits.reduce((time, one) => Math.max(time, timeOf(one)), 0);
   return edits.flatMap((edit) => {
-    const [root, field] = edit.finding?.at.path ?? [];
-    const found = all.find((one) =>
-      showsRescue(one, timeOf(edit) || otherwise, root === 'spec' && field === 'template'),
-    );
+    const changesTemplate = isInPodTemplate(edit.finding?.at.path ?? []);
+    const found = all.find((one) => showsRescue(one, timeOf(edit) || fallbackTime, changesTemplate));
     return found ? { edit, evidence: found.failure.reason } : [];
   });
 }

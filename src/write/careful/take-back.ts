@@ -5,9 +5,10 @@ import { generationOf, isTerminating, refOf } from '../../common/object.js';
 import { compare } from '../../drift/compare.js';
 import { type Finding, fingerprintOf } from '../../drift/finding.js';
 import { statusOf, templateDigestOf } from '../../drift/health/workload.js';
+import { isInPodTemplate } from '../../drift/impact.js';
 import { withoutManagedFields, writersOf } from '../../drift/managed-fields.js';
 import { UNDO_MANAGER } from '../../drift/managers.js';
-import { changedSince, contentOf, type Overwritten, putBack } from '../../drift/overwritten.js';
+import { changedSince, contentOf, putBack } from '../../drift/overwritten.js';
 import { riskOf } from '../../drift/risk/risk.js';
 import { buildTarget } from '../../drift/target.js';
 import { hasStatus } from '../../kube/api-error.js';
@@ -54,7 +55,7 @@ export async function takeBack(
     if (!live || isTerminating(live)) return outdated('It has been deleted since the heal.');
     const changed = changedSince(live, entry.overwritten);
     // The pods may be failing for that later change.
-    if (changed.some(isInTemplate) || (template && template !== templateDigestOf(live)))
+    if (changed.some(({ path }) => isInPodTemplate(path)) || (template && template !== templateDigestOf(live)))
       return outdated('Its pod template has changed again since the heal.');
     const intact = entry.overwritten.filter((one) => !changed.includes(one));
     const target = withoutManagedFields(await withoutNewRisks(context, object, live, putBack(live, intact)));
@@ -89,10 +90,6 @@ export async function takeBack(
   return problem
     ? { ...outcome, reason: `${outcome.reason}; delete that pod, which Keelson could not: ${problem}` }
     : outcome;
-}
-
-function isInTemplate({ path }: Overwritten): boolean {
-  return path[0] === 'spec' && path[1] === 'template';
 }
 
 /** Returns `target` with the declared values in place of the risks that it has and `live` has not. */

@@ -12,7 +12,7 @@ import { templateTest } from '../../release/workloads.js';
 import { isRisky } from './changes.js';
 
 /** How long a failure that often ends by itself has to last. */
-const PASSING_MS = 10_000;
+const TRANSIENT_MS = 10_000;
 /** The controller notices a missed deadline a little late. */
 const AFTER_DEADLINE_MS = 60_000;
 
@@ -76,7 +76,7 @@ export async function rolloutHealthOf(
   const now = context.cluster.now();
   const ofPods = pods.flatMap((pod): RolloutFailure | [] => {
     if (!pod.failure) return [];
-    return { ...pod.failure, pod, from: pod.failure.mayPass ? pod.failure.since + PASSING_MS : pod.failure.from };
+    return { ...pod.failure, pod, from: pod.failure.mayPass ? pod.failure.since + TRANSIENT_MS : pod.failure.from };
   });
   const all: RolloutFailure[] = [...ofPods, ...(status.observed && status.failure ? [status.failure] : [])].filter(
     matters,

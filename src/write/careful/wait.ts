@@ -53,6 +53,11 @@ export function waitForRollout(
   }));
 }
 
+/** Begins a sentence about a wait that has been stopped or has timed out. */
+export function describeEndOfWait(timeoutMs: number, stop: AbortSignal | undefined): string {
+  return stop?.aborted ? 'When the wait was stopped' : `After ${formatDuration(timeoutMs)}`;
+}
+
 async function follow(
   context: ReleaseContext,
   object: DeclaredObject,
@@ -76,7 +81,7 @@ async function follow(
     const isOver = now >= deadline || stop?.aborted;
     if (completeSince !== undefined && (isOver || now - completeSince >= SETTLE_MS)) return { state: 'complete' };
     if (!isOver) continue;
-    const when = stop?.aborted ? 'When the wait was stopped' : `After ${formatDuration(timeoutMs)}`;
+    const when = describeEndOfWait(timeoutMs, stop);
     const progress = status.observed
       ? `${updated} of ${wanted} pods were updated and ${available} available`
       : 'its controller had not seen the heal';

@@ -28,7 +28,7 @@ import { announce, commandFor } from './announce.js';
 const MOST = { valueBytes: 1 << 20, changesPerObject: 500 } as const;
 
 /** A change that stands. If `change` is abridged, `value` has not been kept. */
-interface Kept extends MarkedValue {
+interface KeptChange extends MarkedValue {
   readonly change: Change;
   readonly fingerprint: string;
 }
@@ -36,9 +36,9 @@ interface Kept extends MarkedValue {
 interface KeptObject {
   readonly ref: ObjectRef;
   readonly revision: number;
-  readonly changes: readonly Kept[];
+  readonly changes: readonly KeptChange[];
   /** The changes that only a failed revision declares. A rollback would still wipe them. */
-  readonly undecided: readonly Kept[];
+  readonly undecided: readonly KeptChange[];
   readonly bytes: number;
 }
 
@@ -85,7 +85,7 @@ export class ManualChanges {
     if (inspection.state === 'error' || (editsIn(inspection).length === 0 && !this.#objects.has(key))) return;
     const { undecided = [], bytes = 0 } = this.#objects.get(key) ?? {};
     let room = MOST.valueBytes - (this.#bytes - bytes);
-    const changes = manualEditsIn(inspection).map(({ finding }): Kept => {
+    const changes = manualEditsIn(inspection).map(({ finding }): KeptChange => {
       if (!finding || inspection.state !== 'compared')
         return { ...DELETED, change: missingChange(inspection), fingerprint: '' };
       const { mark, value } = markChange(inspection.live, finding.at.path);
@@ -137,12 +137,12 @@ export class ManualChanges {
     scope: Scope,
     kept: KeptObject,
     live: JsonObject | undefined,
-    hasEnded: (one: Kept) => boolean,
+    hasEnded: (one: KeptChange) => boolean,
   ): Promise<void> {
     const { context, redactor, subject, events } = scope;
     const { revision, status } = context.release.head.ref;
     const { ref } = kept;
-    const isOverridden = ({ change }: Kept): boolean =>
+    const isOverridden = ({ change }: KeptChange): boolean =>
       kept.changes.some((one) => fieldsOverlap(one.change.field, change.field));
     const ended = [...kept.changes, ...kept.undecided.filter((one) => !isOverridden(one))].filter(hasEnded);
     const wiped = ended.filter(({ mark }) => !hasChange(live, mark));
@@ -158,9 +158,9 @@ export class ManualChanges {
       announce(events, subject, { ...ref, uid: uidOf(live) }, detail);
     };
     if (wiped.length > 0) {
-      const { outlook, id } = await save(scope, ref, live, wiped);
+      const { advice, id } = await journalAndAdvise(scope, ref, live, wiped);
       const changes = wiped.map((one) => changeAfterWipe(live, one));
-      tell('wiped', changes, `Revision ${revision} wiped a manual change. ${outlook}`, id);
+      tell('wiped', changes, `Revision ${revision} wiped a manual change. ${advice}`, id);
     }
     const asDeclared = adopted.map(({ change }) => change);
     if (adopted.length > 0) tell('adopted', asDeclared, `Revision ${revision} adopted a manual change.`);
@@ -199,7 +199,7 @@ function manualEditsIn(inspection: Inspection): Edit[] {
 }
 
 /** Checks whether the upgrade has left the change as a difference, or someone has changed its field again since. */
-function stillDiffers(inspection: Inspection, live: JsonObject | undefined, { change, mark }: Kept): boolean {
+function stillDiffers(inspection: Inspection, live: JsonObject | undefined, { change, mark }: KeptChange): boolean {
   if ('verdict' in inspection) return editsIn(inspection).length > 0;
   const overlaps = (field: string): boolean => fieldsOverlap(field, change.field);
   if (!hasChange(live, mark)) return manualEditsIn(inspection).some(({ field, by }) => by && overlaps(field));
@@ -207,7 +207,7 @@ function stillDiffers(inspection: Inspection, live: JsonObject | undefined, { ch
 }
 
 /** Gives a wiped change the value that the upgrade put in its place, as `expected`. */
-function changeAfterWipe(live: JsonObject | undefined, { change, mark, value }: Kept): Change {
+function changeAfterWipe(live: JsonObject | undefined, { change, mark, value }: KeptChange): Change {
   const isInList = Array.isArray(value) && !Array.isArray(change.actual);
   if (!live || change.type === 'missing' || change.abridged || isInList) return change;
   const expected = valueAt(live, mark.path);
@@ -215,14 +215,14 @@ function changeAfterWipe(live: JsonObject | undefined, { change, mark, value }: 
 }
 
 /** Journals what can be put back, and says what a person can do about the wipe. */
-async function save(
+async function journalAndAdvise(
   { context, subject, redactor }: Scope,
   ref: ObjectRef,
   live: JsonObject | undefined,
-  wiped: readonly Kept[],
-): Promise<{ readonly outlook: string; readonly id?: number }> {
-  if (wiped.some(({ change }) => change.type === 'missing')) return { outlook: 'It created the deleted object again.' };
-  if (context.permit.mode !== 'heal') return { outlook: 'It is not in the journal, since watch only warns.' };
+  wiped: readonly KeptChange[],
+): Promise<{ readonly advice: string; readonly id?: number }> {
+  if (wiped.some(({ change }) => change.type === 'missing')) return { advice: 'It created the deleted object again.' };
+  if (context.permit.mode !== 'heal') return { advice: 'It is not in the journal, since watch only warns.' };
   let restored = live;
   const saved = wiped.filter((one) => {
     const next = restored && !one.change.abridged ? withChange(restored, one) : undefined;
@@ -232,10 +232,10 @@ async function save(
   const overwritten = live && restored ? overwrittenBy(restored, live) : [];
   const changes = wiped.map((one) => changeAfterWipe(live, one));
   const result = await journalWiped(context, ref, { changes, overwritten });
-  if ('refusal' in result) return { outlook: `It is not in the journal. ${redactor.message(result.refusal)}` };
+  if ('refusal' in result) return { advice: `It is not in the journal. ${redactor.message(result.refusal)}` };
   const lost = live ? 'is too large, or its list item is gone' : 'was in an object that is gone';
   if (saved.length === 0)
-    return { outlook: `It ${lost}, so it cannot be put back. See ${commandFor(subject, 'history')}.` };
+    return { advice: `It ${lost}, so it cannot be put back. See ${commandFor(subject, 'history')}.` };
   const rest = saved.length < wiped.length ? ` That leaves out a part which ${lost}.` : '';
-  return { ...result, outlook: `To put it back, run ${commandFor(subject, 'undo', String(result.id))}.${rest}` };
+  return { ...result, advice: `To put it back, run ${commandFor(subject, 'undo', String(result.id))}.${rest}` };
 }

@@ -17,6 +17,7 @@ import type { StateSummary } from '../../../release/state/state-format.js';
 import { type GuardedReleaseId, guardedReleaseKey } from '../../../report/events.js';
 import { count } from '../../../report/plain-text.js';
 import type { ReportedChange } from '../../../report/report.js';
+import { choiceFor } from '../../../write/choose.js';
 import { endAdopted } from '../../../write/pause.js';
 import type { ObjectGuard } from '../object-guard.js';
 import { isWaiting } from '../object-state.js';
@@ -26,7 +27,7 @@ import type { OnUpgraded } from './manual-changes.js';
 
 const NAMED_OBJECTS = 3;
 
-interface Known {
+interface PauseProgress {
   reminded?: true;
   adopted?: true;
   /** The revision that was last found not to have adopted the pause's changes. */
@@ -45,7 +46,7 @@ export class PauseFollower {
   #ended: Pause[] = [];
   #isForbidden = false;
   /** By the key of a pause. */
-  #known = new Map<string, Known>();
+  #known = new Map<string, PauseProgress>();
 
   constructor(
     private readonly scope: ClusterScope,
@@ -57,7 +58,7 @@ export class PauseFollower {
     const stored = state?.pauses ?? [];
     if (stored.length + this.#known.size === 0) return state;
     this.#known = new Map(stored.map(pauseKey).map((key) => [key, this.#known.get(key) ?? {}]));
-    return state && { ...state, pauses: stored.filter((pause) => !this.#about(pause).adopted) };
+    return state && { ...state, pauses: stored.filter((pause) => !this.#progressOf(pause).adopted) };
   }
 
   readonly noteUpgraded: OnUpgraded = ({ state }, ref, changes) => {
@@ -72,13 +73,13 @@ export class PauseFollower {
     const now = context.cluster.now();
     const pauses = unexpired(context.state?.pauses ?? [], now);
     for (const pause of pauses)
-      if (reminderTime(pause) <= now && !pause.reminded && !this.#about(pause).reminded)
+      if (reminderTime(pause) <= now && !pause.reminded && !this.#progressOf(pause).reminded)
         await this.#remind(context, pause, guards, mayWrite);
     const adopted: Pause[] = [];
     for (const pause of pausesToCheck(context)) if (await this.#isAdopted(context, pause, guards)) adopted.push(pause);
     if (mayWrite || !this.#isForbidden) this.#isForbidden = !(await unlessForbidden(this.#save(context, adopted)));
     for (const pause of adopted) {
-      this.#about(pause).adopted = true;
+      this.#progressOf(pause).adopted = true;
       // The audit trail reads a stored end from the state.
       if (!this.#isForbidden) continue;
       this.#ended.push(pause);
@@ -99,7 +100,7 @@ export class PauseFollower {
   }
 
   async #isAdopted(context: ReleaseContext, pause: Pause, guards: readonly ObjectGuard[]): Promise<boolean> {
-    const [known, { revision }] = [this.#about(pause), context.release.head.ref];
+    const [known, { revision }] = [this.#progressOf(pause), context.release.head.ref];
     const covered = guards.filter(({ object }) => covers(pause, object.ref));
     const mayDiffer = (guard: ObjectGuard): boolean =>
       guard.state.withheld || guard.state.report?.state === 'error' || pausedChangesOf(guard).length > 0;
@@ -125,7 +126,7 @@ export class PauseFollower {
     });
     const [first] = changed;
     if (!first || context.settings.suspendedBy) return;
-    this.#about(pause).reminded = true;
+    this.#progressOf(pause).reminded = true;
     announce(this.scope.events, this.subject, first.involved, this.#reminder(context, pause, changed));
     if (!mayWrite) return;
     const isThis = (one: Pause): boolean => pauseKey(one) === pauseKey(pause);
@@ -143,7 +144,7 @@ export class PauseFollower {
     const named = changed.slice(0, NAMED_OBJECTS).map((guard) => describeRef(guard.object.ref));
     const more = changed.length > named.length ? ` and ${count(changed.length - named.length, 'more object')}` : '';
     const what = object ? 'its changes' : `the changes to ${named.join(', ')}${more}`;
-    const target = object ? [`${object.kind.toLowerCase()}/${object.name}`] : [];
+    const target = object ? [choiceFor(object)] : [];
     const reason = [
       `The pause ends at ${until}, and ${what} ${permit.mode === 'heal' ? 'can then be healed' : 'then count as drift'}.`,
       `To put them into the release, run ${commandFor(this.subject, 'keep', '--as', 'values')}.`,
@@ -152,7 +153,7 @@ export class PauseFollower {
     return { event: 'expiring', object, changes: changed.flatMap(pausedChangesOf), reason, until };
   }
 
-  #about(pause: Pause): Known {
+  #progressOf(pause: Pause): PauseProgress {
     return this.#known.get(pauseKey(pause)) ?? {};
   }
 }

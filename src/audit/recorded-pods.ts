@@ -4,8 +4,8 @@ import { podRef } from '../report/summary.js';
 import type { AuditEntry } from './open-drift.js';
 
 /** Remembers the findings about a release's pods that have been recorded, so that each gets one line. */
-export class ToldPods {
-  #told = new Set<string>();
+export class RecordedPods {
+  #recorded = new Set<string>();
 
   /** `since` is when `watch` first looked at the release. */
   constructor(private readonly since: number) {}
@@ -15,8 +15,8 @@ export class ToldPods {
     // While Helm holds a release, its report lists nothing.
     if (report.checked === 0) return [];
     const { pods = [] } = report;
-    const added = pods.filter((pod) => !this.#told.has(identityOf(pod)));
-    this.#told = new Set(pods.map(identityOf));
+    const added = pods.filter((pod) => !this.#recorded.has(identityOf(pod)));
+    this.#recorded = new Set(pods.map(identityOf));
     return added.map((pod) => ({
       event: 'pod',
       object: podRef(pod),
