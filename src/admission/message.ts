@@ -1,7 +1,8 @@
+import { keelsonCommand } from '../common/command.js';
 import type { ObjectRef } from '../common/object.js';
 import { formatTime } from '../common/units.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
-import { keelsonCommand, plain } from '../report/plain-text.js';
+import { plain } from '../report/plain-text.js';
 import { choiceFor } from '../write/choose.js';
 
 /** The API server may cut a warning at 256 characters, and the command must survive that. */

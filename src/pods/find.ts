@@ -3,21 +3,21 @@
 
 import { ensureLoaded } from '../common/collections.js';
 import { expectedFailure, KeelsonError, messageOf } from '../common/errors.js';
-import { entriesOf, type JsonObject, objectAt } from '../common/json.js';
+import type { JsonObject } from '../common/json.js';
 import { objectKey } from '../common/object.js';
 import type { Exemption } from '../drift/judge.js';
 import { isPersonsTool } from '../drift/managers.js';
 import { ranAt } from '../drift/timing.js';
 import { claimOf } from '../helm/manifest.js';
 import { hasStatus, isUnanswered } from '../kube/api-error.js';
-import { collect, type KubeReader } from '../kube/client.js';
+import type { KubeReader } from '../kube/client.js';
 import { PODS, REPLICA_SETS } from '../kube/resource.js';
 import type { ReleaseContext } from '../release/context.js';
 import { claimBy } from '../release/declarers.js';
 import { Exemptions, liveOptOut } from '../release/inspect/exemptions.js';
 import { type DeclaredObject, newestBodyOf, servedResource } from '../release/release.js';
 import { JournalAllowance } from '../release/state/journal-listing.js';
-import { seenWorkload } from '../release/workloads.js';
+import { listSelectedPods, seenWorkload } from '../release/workloads.js';
 import type { Healing } from '../write/heal.js';
 import {
   type HealedChange,
@@ -69,9 +69,7 @@ export interface PodView {
 
 /** Lists the pods that a workload selects and owns. */
 export async function listPods(client: KubeReader, workload: DeclaredObject): Promise<PodFacts[]> {
-  const labels = entriesOf(objectAt(newestBodyOf(workload), 'spec', 'selector', 'matchLabels'));
-  const labelSelector = labels.map(([name, value]) => `${name}=${value}`).join();
-  const all = await collect(client.pages(PODS, { namespace: workload.ref.namespace, labelSelector }), factsOf);
+  const all = await listSelectedPods(client, workload, factsOf);
   return all.filter((pod) => pod.workload === workload.key && !pod.marks?.isOrphan);
 }
 

@@ -28,6 +28,8 @@ interface ContextOptions {
   /** Lets the releases of one command, or of one burst of work, share what they read of other releases. */
   declarers?(): Declarers;
   readonly state?: StateSummary;
+  /** True if `watch` reaches the release's cluster through an owner's kubeconfig. Suggested commands then ask for a context. */
+  readonly isRemote?: boolean;
   /** The users behind the changes, which are kept from one revision to the next. */
   readonly users?: UserNames;
   /** The changes that a person wants to keep. */

@@ -2,7 +2,7 @@
 
 import { ensureLoaded } from '../common/collections.js';
 import { KeelsonError } from '../common/errors.js';
-import { entriesOf, type JsonObject, objectAt } from '../common/json.js';
+import { entriesOf, type JsonObject, objectAt, stringAt } from '../common/json.js';
 import type { ObjectRef } from '../common/object.js';
 import { healthOf, isUpToDate, type PodHealth } from '../drift/health/pod.js';
 import {
@@ -54,14 +54,28 @@ export async function seenWorkload(
   return read && nextSeen(undefined, read, cluster.now());
 }
 
+/**
+ * Lists the pods that a workload's labels select, as what `project` makes of each. It goes by the labels that all
+ * revisions in force agree on, since an upgrade that changes a selector fails and leaves the old pods running.
+ */
+export function listSelectedPods<Item>(
+  client: KubeReader,
+  { ref, declarations }: DeclaredObject,
+  project: (pod: JsonObject) => Item | undefined,
+): Promise<Item[]> {
+  const selectors = declarations.map(({ body }) => objectAt(body, 'spec', 'selector', 'matchLabels'));
+  const labelSelector = entriesOf(objectAt(selectors[0]))
+    .filter(([name, value]) => selectors.every((labels) => stringAt(labels, name) === value))
+    .map(([name, value]) => `${name}=${value}`)
+    .join();
+  return collect(client.pages(PODS, { namespace: ref.namespace, labelSelector }), project);
+}
+
 /** Returns a source that lists the pods at each call. */
 export function freshPods(client: KubeReader): PodSource {
-  return async ({ key, ref, declarations }) => {
-    const labels = entriesOf(objectAt(declarations[0].body, 'spec', 'selector', 'matchLabels'));
-    const labelSelector = labels.map(([name, value]) => `${name}=${value}`).join();
-    const pages = client.pages(PODS, { namespace: ref.namespace, labelSelector });
-    const all = await unlessForbidden(collect(pages, healthOf));
-    return all && { pods: all.filter(({ workload }) => workload === key), isListed: true };
+  return async (workload) => {
+    const all = await unlessForbidden(listSelectedPods(client, workload, healthOf));
+    return all && { pods: all.filter((pod) => pod.workload === workload.key), isListed: true };
   };
 }
 

@@ -1,4 +1,4 @@
-// Makes text from the cluster safe to print in a terminal, in JSON, and in a command for a shell.
+// Makes text from the cluster safe to print in a terminal and in JSON.
 
 import { structuredPatch } from 'diff';
 import { stringifyJson } from '../common/json-text.js';
@@ -28,12 +28,6 @@ export function plainWithTabs(text: string): string {
 /** Prints a report, a plan or a history as JSON. It also escapes the control characters that JSON would let through. */
 export function renderJson(report: object): string {
   return `${stringifyJson(report, 2).replace(/[^\n\x20-\x7e]+/g, plain)}\n`;
-}
-
-/** Writes a `keelson` command that a person can paste into a shell. Each argument stays one word. */
-export function keelsonCommand(...args: readonly string[]): string {
-  const quote = (word: string): string => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
-  return ['keelson', ...args].map(quote).join(' ');
 }
 
 /** Joins an amount and its noun, as in "1 change" or "2 changes". */

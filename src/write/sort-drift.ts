@@ -1,5 +1,6 @@
 // Decides which of an object's drift is corrected now, which is held for a person, and which waits for `healAfter`.
 
+import { releaseCommand } from '../common/command.js';
 import { isSecret } from '../common/object.js';
 import { formatTime } from '../common/units.js';
 import { type Finding, holdOn, isDrift, isHealable } from '../drift/finding.js';
@@ -101,14 +102,14 @@ function mayWait(inspection: Inspection, drift: readonly Finding[], { byWatch, w
 function waitingForPerson(context: ReleaseContext, { object }: Inspection, reason: string): string {
   const keep = isSecret(object.ref)
     ? "put the new value into the release's values"
-    : command(context, 'keep', ' --as values');
+    : command(context, 'keep', '--as', 'values');
   return `${reason} That waits for a person: run ${command(context, 'heal')} to undo it, or ${keep} to keep it.`;
 }
 
 function describeDelay(context: ReleaseContext, until: number, isRest: boolean): string {
-  return `${isRest ? 'The rest' : 'It'} is healed at ${formatTime(until)}. To prevent that, run ${command(context, 'pause', ' --for 1h')}.`;
+  return `${isRest ? 'The rest' : 'It'} is healed at ${formatTime(until)}. To prevent that, run ${command(context, 'pause', '--for', '1h')}.`;
 }
 
-function command({ release }: ReleaseContext, verb: string, flags = ''): string {
-  return `"keelson ${verb} ${release.name} -n ${release.namespace}${flags}"`;
+function command({ release: { name, namespace }, options }: ReleaseContext, verb: string, ...flags: string[]): string {
+  return `"${releaseCommand({ name, namespace, remote: options.isRemote }, verb, [], flags)}"`;
 }

@@ -1,6 +1,7 @@
 import { groupBy } from '../../common/collections.js';
+import { releaseCommand } from '../../common/command.js';
 import { describeRef } from '../../common/object.js';
-import { count, diffLines, keelsonCommand, plain } from '../../report/plain-text.js';
+import { count, diffLines, plain } from '../../report/plain-text.js';
 import { describeAuthor } from '../../report/wording.js';
 import { choiceFor } from '../../write/choose.js';
 import type { AuditEvent, AuditLine } from '../audit-line.js';
@@ -148,9 +149,7 @@ function entryOf(line: AuditLine, withValues: boolean): Entry {
 
 function adviceOf({ event, release, cluster, object, id, changes }: AuditLine): Entry['advice'] {
   const advise = (label: string, verb: string, ...more: string[]): Entry['advice'] => {
-    // Pasted as it is, a command for another cluster must not run on the current one.
-    const context = cluster ? ['--context', 'CONTEXT'] : [];
-    const command = keelsonCommand(verb, release.name, ...more, '-n', release.namespace, ...context);
+    const command = releaseCommand({ ...release, remote: Boolean(cluster) }, verb, more);
     // A command that is cut short could do something else.
     return clip(command) === command ? { label, command } : undefined;
   };

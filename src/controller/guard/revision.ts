@@ -42,6 +42,7 @@ export class Revision {
       autoscalers,
       pods: scope.pods.podsOf,
       declarers,
+      isRemote: shared.subject.remote !== undefined,
       users: previous?.context.users,
     });
     this.observations = new StoredObservations(this.context);

@@ -1,3 +1,4 @@
+import { releaseCommand } from '../../common/command.js';
 import { expectedFailure } from '../../common/errors.js';
 import type { ReleaseContext } from '../../release/context.js';
 import type { Verification } from '../../release/state/careful-format.js';
@@ -73,8 +74,8 @@ export class Verifier {
   #announceObstacle(guard: ObjectGuard, { id }: Verification, why: string): void {
     if (this.#obstacles.get(id) === why) return;
     this.#obstacles.set(id, why);
-    const { name, namespace } = this.context.release;
-    const reason = `Heal ${id} could not be followed or taken back. If its pods fail, run "keelson undo ${name} ${id} -n ${namespace}". ${why}`;
+    const undo = releaseCommand(guard.scope.subject, 'undo', [String(id)]);
+    const reason = `Heal ${id} could not be followed or taken back. If its pods fail, run "${undo}". ${why}`;
     announce(guard, { kind: 'refused', reason });
   }
 

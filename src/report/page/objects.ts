@@ -1,7 +1,8 @@
+import { keelsonCommand } from '../../common/command.js';
 import { parsePointer } from '../../common/field-path.js';
 import { groupOf, type ObjectRef } from '../../common/object.js';
 import { parseFieldSelector } from '../../release/chosen.js';
-import { keelsonCommand, plain } from '../plain-text.js';
+import { plain } from '../plain-text.js';
 import type {
   ExemptRisk,
   ObjectReport,

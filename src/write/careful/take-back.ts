@@ -126,7 +126,8 @@ export async function replaceBrokenPods(
   const { pods = [] } = (await context.podsOf(object)) ?? {};
   for (const { name, uid } of pods.filter((pod) => pod.template === template && !pod.ready)) {
     const ref = { apiVersion: PODS.apiVersion, kind: PODS.kind, namespace: object.ref.namespace, name };
-    const approval = await preflight(context, { ref, resource: PODS });
+    // The workload's pause covers its pods.
+    const approval = await preflight(context, { ref: object.ref, resource: PODS });
     if ('refusal' in approval) return approval.refusal;
     await approval.writer.delete(PODS, ref, { uid }).catch((error: unknown) => {
       // Another pod has the name by now.

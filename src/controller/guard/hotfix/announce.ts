@@ -1,6 +1,6 @@
+import { releaseCommand } from '../../../common/command.js';
 import { describeRef } from '../../../common/object.js';
 import type { ControllerEventBus, GuardedReleaseId, Notice, ReleaseEvent } from '../../../report/events.js';
-import { keelsonCommand } from '../../../report/plain-text.js';
 import { describeChanges } from '../../publish/notices.js';
 
 /** No other end of a pause has a Kubernetes Event either. */
@@ -28,7 +28,7 @@ export function announce(
   events.emit({ kind: 'notice', notice });
 }
 
-/** Quotes a command for the release. Pasted as it is, one for another cluster must not run on the current one. */
-export function commandFor({ name, namespace, remote }: GuardedReleaseId, verb: string, ...more: string[]): string {
-  return `"${keelsonCommand(verb, name, ...more, '-n', namespace, ...(remote ? ['--context', 'CONTEXT'] : []))}"`;
+/** Returns a command for the release, in quotes. */
+export function commandFor(subject: GuardedReleaseId, verb: string, ...args: string[]): string {
+  return `"${releaseCommand(subject, verb, args)}"`;
 }
