@@ -3,6 +3,7 @@
 import { dig, type Json, type JsonObject, listAt, objectAt, stringAt } from '../common/json.js';
 import { digestOf } from '../common/json-text.js';
 import { createdAtOf, generationOf, labelOf, type ObjectRef, objectKey, refOf } from '../common/object.js';
+import { optOutMarks } from '../drift/bookkeeping.js';
 import { ROLLOUTS_HASH } from '../drift/controller-settings.js';
 import { healthOf, type PodHealth, templateHashOf, workloadOf } from '../drift/health/pod.js';
 import { timeAt } from '../drift/health/workload.js';
@@ -86,7 +87,8 @@ function marksOf(pod: JsonObject, isOrphan: boolean): PodMarks | undefined {
       ? entries.some((entry) => stringAt(entry, 'subresource') === DEBUG_SUBRESOURCE)
       : debuggers.length > 0;
   if (editors.length === 0 && !mayBeDebugged && !isOrphan) return undefined;
-  const digest = digestOf([objectAt(pod, 'metadata', 'labels'), objectAt(pod, 'spec'), debuggers, editors, isOrphan]);
+  const labels = objectAt(pod, 'metadata', 'labels');
+  const digest = digestOf([labels, optOutMarks(pod), objectAt(pod, 'spec'), debuggers, editors, isOrphan]);
   return { editors, mayBeDebugged, isOrphan, digest };
 }
 

@@ -234,10 +234,8 @@ export class PodJudge {
     if (judged.length === 0) return [];
     const { context } = this;
     const { key, ref } = workload;
-    const version = JSON.stringify([
-      context.seen.workloads.get(key)?.status.generation,
-      context.seen.liveClaims.get(key),
-    ]);
+    const seen = context.seen.workloads.get(key);
+    const version = JSON.stringify([seen?.status.generation, seen?.hasOptOut, context.seen.liveClaims.get(key)]);
     const live = await this.#workloads.get(key, version, () =>
       context.cluster.client.get(servedResource(workload), ref, { metadataOnly: true }),
     );

@@ -9,6 +9,7 @@ import {
   refOf,
   resourceVersionOf,
 } from '../../common/object.js';
+import { optOutMarks } from '../bookkeeping.js';
 
 const WORKLOADS = ['Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps', 'Rollout.argoproj.io'];
 /** The end of a failure can be seen before the edit that caused it, since two watches and two clocks are involved. */
@@ -49,6 +50,8 @@ export interface WorkloadStatus {
 /** What `watch` keeps of a workload. An edit is judged by the status before it, which the next event may replace. */
 export interface SeenWorkload {
   readonly version: number;
+  /** True if it has an opt-out. One in a label raises no generation. */
+  readonly hasOptOut: boolean;
   readonly status: WorkloadStatus;
   /** The last status that was about an earlier spec. */
   readonly earlier?: WorkloadStatus;
@@ -109,7 +112,8 @@ export function nextSeen(before: SeenWorkload | undefined, workload: JsonObject,
   const status = statusOf(workload);
   let earlier = before?.status.generation === status.generation ? before.earlier : before?.status;
   if (!status.observed) earlier = status;
-  return { version, status, earlier, failure: status.failure ?? (before?.failure && endedAt(before.failure, now)) };
+  const failure = status.failure ?? (before?.failure && endedAt(before.failure, now));
+  return { version, hasOptOut: optOutMarks(workload).length > 0, status, earlier, failure };
 }
 
 /** Marks a failure as over. It still counts as evidence for the time before. */
