@@ -12,7 +12,7 @@ export interface Pod {
 /** Returns the reason for which a pod's first container waits, or nothing if the pod becomes ready. */
 export type Fate = (pod: Pod) => string | undefined | Promise<string | undefined>;
 
-export const tagOf = (pod: Pod): string => pod.spec.containers[0]?.image.split(':').at(-1) ?? '';
+const tagOf = (pod: Pod): string => pod.spec.containers[0]?.image.split(':').at(-1) ?? '';
 
 const REASONS: Record<string, string> = { crash: 'CrashLoopBackOff', typo: 'ImagePullBackOff' };
 
