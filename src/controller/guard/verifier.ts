@@ -5,7 +5,7 @@ import type { Verification } from '../../release/state/careful-format.js';
 import { seenWorkload } from '../../release/workloads.js';
 import type { DriftDetail } from '../../report/events.js';
 import { replaceBrokenPods, takeBack } from '../../write/careful/take-back.js';
-import { isCausedBy, rolloutHealthOf, verificationsOf } from '../../write/careful/verify.js';
+import { rolloutHealthOf, verificationsOf } from '../../write/careful/verify.js';
 import type { ObjectGuard } from './object-guard.js';
 
 /** When to look again after a failure, and at pods that can be listed but not watched. */
@@ -55,7 +55,7 @@ export class Verifier {
     const { id, until } = verification;
     const seen = await seenWorkload(context, guard.object);
     if (!seen) return false;
-    const health = await rolloutHealthOf(context, guard.object, seen.status, (one) => isCausedBy(verification, one));
+    const health = await rolloutHealthOf(context, guard.object, seen.status, verification);
     const now = context.cluster.now();
     if (!health.failure) {
       if (health.dueAt !== undefined) this.#lookAgainAt(health.dueAt);

@@ -83,6 +83,11 @@ export async function takeBack(
     });
   };
   const outcome = await retry({ attempts: MAX_ATTEMPTS, on: (error) => hasStatus(error, 409) }, attempt);
+  if (outcome.result !== 'taken-back') {
+    // An attempt that ended in a conflict has stored holds for a write that was never made.
+    held.end(object.key, (one) => one.reason === reason);
+    await held.save();
+  }
   if (outcome.result !== 'taken-back' || brokenTemplate === undefined) return outcome;
   const problem = await replaceBrokenPods(context, object, brokenTemplate).catch(
     (error) => expectedFailure(error).message,

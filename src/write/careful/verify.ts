@@ -65,12 +65,12 @@ export function verificationsOf({ state, release }: ReleaseContext, key: string)
   return all.filter(({ object, revision }) => object === key && revision === release.head.ref.revision).reverse();
 }
 
-/** Looks for a failure of the workload's present template, among those that `matters` picks. */
+/** Looks for a failure of the workload's present template. With `baseline`, only one that is put down to that heal counts. */
 export async function rolloutHealthOf(
   context: ReleaseContext,
   workload: DeclaredObject,
   status: WorkloadStatus,
-  matters: (failure: RolloutFailure) => boolean = () => true,
+  baseline?: Baseline,
 ): Promise<RolloutHealth> {
   const { pods = [], isListed } = (await context.podsOf(workload)) ?? {};
   const now = context.cluster.now();
@@ -78,12 +78,14 @@ export async function rolloutHealthOf(
     if (!pod.failure) return [];
     return { ...pod.failure, pod, from: pod.failure.mayPass ? pod.failure.since + TRANSIENT_MS : pod.failure.from };
   });
-  const all: RolloutFailure[] = [...ofPods, ...(status.observed && status.failure ? [status.failure] : [])].filter(
-    matters,
-  );
-  const isPresent = templateTest(context.cluster.client, workload.ref, status);
+  const found: RolloutFailure[] = [...ofPods, ...(status.observed && status.failure ? [status.failure] : [])];
+  const all = found.filter((one) => !baseline || isCausedBy(baseline, one));
+  const test = templateTest(context.cluster.client, workload.ref, status);
+  // Where ReplicaSets may not be read, only a template that is new since the heal is surely the heal's.
+  const isPresent = async (pod: PodHealth): Promise<boolean> =>
+    (await test(pod)) ?? !baseline?.readyTemplates.includes(pod.template);
   for (const failure of all.filter((one) => countsAt(one, now)))
-    if (!failure.pod || (await isPresent(failure.pod)) !== false) return { failure };
+    if (!failure.pod || (await isPresent(failure.pod))) return { failure };
   const later = all.flatMap(({ from = 0 }) => (from > now ? from : []));
   return { dueAt: later.length > 0 ? Math.min(...later) : undefined, isListed };
 }

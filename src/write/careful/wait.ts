@@ -10,7 +10,7 @@ import { readLive } from '../../release/inspect/inspect.js';
 import type { DeclaredObject } from '../../release/release.js';
 import type { Verification } from '../../release/state/careful-format.js';
 import { takeBack } from './take-back.js';
-import { isCausedBy, type RolloutFailure, rolloutHealthOf } from './verify.js';
+import { type RolloutFailure, rolloutHealthOf } from './verify.js';
 
 export const POLL_MS = 500;
 /** A pod without a readiness probe is ready at once, and crashes a moment later. */
@@ -75,7 +75,10 @@ async function follow(
     const { wanted, updated, available } = status;
     if (status.observed) onRollout?.({ release: { name, namespace }, object: object.ref, wanted, updated, available });
     const { failure } = await rolloutHealthOf(context, object, status);
-    if (failure) return endOfFailed(context, object, verification, failure, user);
+    if (failure) {
+      const caused = verification && (await rolloutHealthOf(context, object, status, verification)).failure;
+      return endOfFailed(context, object, caused && verification, caused ?? failure, user);
+    }
     const now = performance.now();
     completeSince = status.complete ? (completeSince ?? now) : undefined;
     const isOver = now >= deadline || stop?.aborted;
@@ -100,7 +103,7 @@ async function endOfFailed(
     state: 'failed',
     reason: `Its pods fail (${failure.reason}), and the heal was not taken back. ${why}`,
   });
-  if (!verification || !isCausedBy(verification, failure))
+  if (!verification)
     return failed('That is done only where it restarted a healthy workload, and never to bring back a risk.');
   try {
     const { result, reason } = await takeBack(context, object, verification, failure, user);
