@@ -62,6 +62,7 @@ export function auditEntryOf(event: DriftEvent, drift: readonly ReportedChange[]
 /** Remembers the differences of a release that have been recorded, so that each gets one line, and one when it ends. */
 export class OpenDrift {
   readonly #recorded = new Map<string, Recorded>();
+  /** True once a view has shown every object checked. */
   #started = false;
 
   /** Gives the events for what this view shows that the last did not, and for what it no longer shows. */
@@ -75,7 +76,7 @@ export class OpenDrift {
       return !recorded || identityOf(recorded) !== identityOf(one) || isPutOff;
     });
     for (const [key, one] of newOrChanged) this.#recorded.set(key, { ...one, revision });
-    const atStart = this.#started ? undefined : true;
+    const { atStart } = this;
     const begun = toEntries(newOrChanged.map(([, one]) => one)).map((event): AuditEntry => ({ ...event, atStart }));
     // A difference is not gone just because its object has not been checked.
     if (unchecked > 0 || report.checked === 0) return begun;
@@ -97,6 +98,11 @@ export class OpenDrift {
     });
     // The user is left out, since it is the one who made the change and not the one who reverted it.
     return [...toEntries(ended).map(({ user: _author, ...event }) => event), ...begun];
+  }
+
+  /** True while what is found may have been there before `watch` started. */
+  get atStart(): true | undefined {
+    return this.#started ? undefined : true;
   }
 
   changesOn(object: ObjectRef): ReportedChange[] {

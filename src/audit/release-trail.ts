@@ -91,10 +91,12 @@ export class ReleaseTrail {
       for (const { object, changes } of heals) this.#open.forget(object, changes);
       const healed = heals.flatMap((event) => auditEntryOf(event, []) ?? []);
       this.#write(healed, now);
+      const { atStart } = this.#open;
       const seen = await this.#withoutHealsByCommand(view ? this.#open.update(view) : [], now);
       const failures = waiting
         .filter(({ kind }) => kind !== 'corrected' && kind !== 'detected')
-        .flatMap((event) => auditEntryOf(event, this.#open.changesOn(event.object)) ?? []);
+        .flatMap((event) => auditEntryOf(event, this.#open.changesOn(event.object)) ?? [])
+        .map((entry) => (entry.event === 'held' ? { ...entry, atStart } : entry));
       this.#write([...seen, ...failures], now);
       this.#pods ??= new RecordedPods(now);
       if (view) this.#write(this.#pods.update(view), now);

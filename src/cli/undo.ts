@@ -71,7 +71,7 @@ async function undo(keelson: Keelson, release: string, id: number | undefined, f
   const { result: pause } = await finishingWrites(() => plan.apply({ forMs: flags.for, reason: flags.reason }));
   const afterwards = plan.creates
     ? 'and is then a stray again. An ignore rule, or the label keelson.dev/drift=disabled, accepts it.'
-    : 'and is then healed again. "keelson keep" makes the change last.';
+    : `and is ${pause.untilAdopted ? 'otherwise' : 'then'} healed again. "keelson keep" makes the change last.`;
   print(`Undone. The object is paused ${plain(describeEnd(pause))}, ${afterwards}\n`);
   return EXIT.ok;
 }

@@ -5,13 +5,13 @@ import { parsePointer } from '../common/field-path.js';
 import { dig, equal, type JsonObject, numberAt, stringAt } from '../common/json.js';
 import { describeRef, groupKind, type ObjectRef, objectKey } from '../common/object.js';
 import { formatTime } from '../common/units.js';
+import { type ConfigUse, reads } from '../drift/config-uses.js';
 import { isUpToDate } from '../drift/health/pod.js';
 import { countsAt, type WorkloadStatus } from '../drift/health/workload.js';
 import { isInPodTemplate, isOnDelete } from '../drift/impact.js';
 import type { Change, NumberedEntry } from '../release/state/journal-format.js';
 import type { Verdict } from './edits.js';
 import type { PodFacts } from './facts.js';
-import { type ConfigUse, reads } from './readers.js';
 
 /** A change to a pod template, or to the data of a ConfigMap or Secret, that has been healed or is about to be. */
 export interface HealedChange {

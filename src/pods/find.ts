@@ -5,6 +5,7 @@ import { ensureLoaded } from '../common/collections.js';
 import { expectedFailure, KeelsonError, messageOf } from '../common/errors.js';
 import type { JsonObject } from '../common/json.js';
 import { objectKey } from '../common/object.js';
+import { configUsesOf, reads } from '../drift/config-uses.js';
 import type { Exemption } from '../drift/judge.js';
 import { isPersonsTool } from '../drift/managers.js';
 import { ranAt } from '../drift/timing.js';
@@ -29,7 +30,6 @@ import {
 } from './after-heal.js';
 import { judgeDebugging, judgeEdits, judgeReplicaSet, type PodRules, type Verdict } from './edits.js';
 import { type EditedReplicaSet, factsOf, type PodFacts } from './facts.js';
-import { configUsesOf, reads } from './readers.js';
 
 export const NO_PODS: Pods = { pods: [] };
 /** How soon to look again at a workload whose controller has not seen its heal yet. */

@@ -4,6 +4,7 @@
 import pLimit from 'p-limit';
 import { expectedFailure } from '../common/errors.js';
 import { describeRef } from '../common/object.js';
+import { configUsesOf, reads } from '../drift/config-uses.js';
 import { isHealable } from '../drift/finding.js';
 import { isOnDelete } from '../drift/impact.js';
 import { releaseKey } from '../helm/revision-ref.js';
@@ -17,7 +18,6 @@ import { isSettled } from '../report/summary.js';
 import type { Healing, Resolutions } from '../write/heal.js';
 import { type HealedChange, lastingChanges } from './after-heal.js';
 import { type Evictions, isReplaced, type PodFinding, type Pods, uncheckedBecause } from './find.js';
-import { configUsesOf, reads } from './readers.js';
 import { workloadName } from './report.js';
 import type { SurveyedPods } from './survey.js';
 

@@ -144,7 +144,10 @@ class Restart {
     let readySince: number | undefined;
     for (; ; await sleep(POLL_MS)) {
       const step = afterEviction(before, await readSnapshot(this.context, this.#finding.workload));
-      if (step.next === 'stop') return this.#failed(`Its replacement fails, since ${step.reason}. Fix the release.`);
+      if (step.next === 'stop')
+        return this.#failed(
+          `Its replacement fails, since ${step.reason}. Fix the release, or put a healed change back with "keelson undo".`,
+        );
       const now = performance.now();
       readySince = 'reason' in step ? undefined : (readySince ?? now);
       if (readySince !== undefined && (stop?.aborted || now - readySince >= SETTLE_MS)) return { result: 'healed' };

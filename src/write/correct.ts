@@ -62,8 +62,10 @@ export async function correct(
       return attemptCorrection(context, inspection, { ...options, withAdditions });
     });
   } catch (error) {
-    return error instanceof PreconditionFailed
-      ? { result: 'refused', reason: error.message, stale: true, after: inspection }
+    // During a rollout the controller writes the status so often that every attempt can lose. That is no failure yet.
+    const hasRunOut = options.byWatch && !options.probe && on(error);
+    return error instanceof PreconditionFailed || hasRunOut
+      ? { result: 'refused', reason: messageOf(error), stale: true, after: inspection }
       : { result: 'failed', reason: explainRejection(expectedFailure(error), inspection), after: inspection };
   }
 }

@@ -144,6 +144,11 @@ export async function heal(
             ...wait,
             user,
             stop,
+            onConfigurationTakenBack({ key }) {
+              const reason = `Its heal was taken back with that of the ${describeRef(inspection.object.ref)}.`;
+              for (const one of release.inspections)
+                if (one.object.key === key && plan.has(one)) resolutions.set(one, failure(reason));
+            },
           });
           if (rollout) resolutions.set(inspection, withRollout(resolutionOf(outcome), rollout));
         });

@@ -1,12 +1,12 @@
 import { describe, expect, it } from 'vitest';
 import type { JsonObject } from '../../src/common/json.js';
+import { configUsesOf } from '../../src/drift/config-uses.js';
 import type { WorkloadStatus } from '../../src/drift/health/workload.js';
 import { isPersonsTool } from '../../src/drift/managers.js';
 import { healsInEffect, judgeStale, judgeStuck, lastingChanges, mayLeavePods } from '../../src/pods/after-heal.js';
 import { judgeDebugging, judgeEdits, judgeReplicaSet } from '../../src/pods/edits.js';
 import { afterEviction, beforeEviction } from '../../src/pods/eviction-steps.js';
 import { factsOf, type PodFacts } from '../../src/pods/facts.js';
-import { configUsesOf } from '../../src/pods/readers.js';
 
 const at = (second: number) => new Date(second * 1000).toISOString();
 const WEB = { name: 'web', image: 'example.test/web:1', resources: { limits: { cpu: 0.5 } } };

@@ -21,7 +21,7 @@ import { objectReport } from '../../report/build.js';
 import type { ControllerEventBus, DriftDetail, GuardedReleaseId, Notice } from '../../report/events.js';
 import type { Redactor } from '../../report/masking/redactor.js';
 import type { ObjectReport, ReportedChange } from '../../report/report.js';
-import { holdIfPersonInsists, holdsByField, noteChanges } from '../../write/careful/changes.js';
+import { coveredFields, holdIfPersonInsists, holdsByField, noteChanges } from '../../write/careful/changes.js';
 import { verificationsOf } from '../../write/careful/verify.js';
 import { correct } from '../../write/correct.js';
 import type { Healing } from '../../write/heal.js';
@@ -233,7 +233,7 @@ export class ObjectGuard {
       const { live, ...result } = await this.#inspect(isUpgraded ? { at: trigger.at } : trigger);
       await manualChanges.compare(this.scope, result.inspection, live, belongs(this.#state, result));
       if (heals && belongs(this.#state, result)) holdIfPersonInsists(context, result.inspection, isContested);
-      return { ...result, type: 'inspected', heals, held: holdsByField(context, result.inspection) };
+      return { ...result, type: 'inspected', heals, held: coveredFields(context, result.inspection) };
     }
     if (work.type === 'verify') {
       const { attempted, checksRelease, healing } = work;
@@ -256,7 +256,7 @@ export class ObjectGuard {
     const early = work.inspection.state === 'missing' ? this.#replaceableUntil - performance.now() : 0;
     if (early > 0) await sleep(early);
     let seconds = 0;
-    const held = holdsByField(context, work.inspection);
+    const held = coveredFields(context, work.inspection);
     const outcome = await correct(context, work.inspection, {
       recreate: false,
       probe: work.probe,

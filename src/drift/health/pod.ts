@@ -27,6 +27,8 @@ export interface PodHealth {
   /** For a DaemonSet's pod, the generation of that template. */
   readonly templateGeneration?: string;
   readonly ready: boolean;
+  /** When a ready pod became so. */
+  readonly readySince?: number;
   readonly failure?: Failure;
 }
 
@@ -44,6 +46,7 @@ export function healthOf(pod: JsonObject, workload: string | undefined = workloa
     template: templateHashOf(pod),
     templateGeneration: labelOf(pod, 'pod-template-generation'),
     ready: isReady(pod),
+    readySince: isReady(pod) ? timeAt(conditionOf(pod, 'Ready'), 'lastTransitionTime') : undefined,
     failure: failureOf(pod),
   };
 }

@@ -13,7 +13,7 @@ const heldChangeSchema = onFirstUse(() =>
     cause: z.enum(['rescue', 'taken-back', 'insisted']),
     /** The evidence. It quotes no value. */
     reason: z.string(),
-    /** A take-back stores its holds before it writes, so they outlast this generation of the object. */
+    /** A take-back stores its holds before it writes, so they outlast this generation, or else resource version, of the object. */
     generation: z.number().optional(),
     /** For a StatefulSet's take-back, the hash of the template whose broken pods have to be deleted after the write. */
     brokenTemplate: z.string().optional(),
@@ -34,6 +34,8 @@ export const verificationSchema = onFirstUse(() =>
     until: z.number(),
     /** The hashes of the templates whose pods were ready before the heal. */
     readyTemplates: listOf(z.string()),
+    /** When the last of those pods became ready. */
+    readySince: z.number().optional(),
     /** True if the workload's status then showed a complete rollout. */
     wasComplete: z.boolean(),
     /** The digest of the pod template that the heal wrote. It is absent until the write is confirmed. */

@@ -9,7 +9,7 @@ import { type Finding, fingerprintOf, isDrift, isExemptFor } from '../../drift/f
 import { isPersonsTool, isProgramsUser, isUsedByPeople } from '../../drift/managers.js';
 import { riskOf, riskOfLoss } from '../../drift/risk/risk.js';
 import type { ReleaseContext } from '../../release/context.js';
-import { findingsIn, type Inspection } from '../../release/inspect/inspection.js';
+import { findingsIn, type Inspection, inspectedVersionOf } from '../../release/inspect/inspection.js';
 import type { SeenChange } from '../../release/inspect/observations.js';
 import type { HeldChange } from '../../release/state/careful-format.js';
 import { holdCovering } from '../../release/state/held-changes.js';
@@ -43,7 +43,7 @@ export async function noteChanges(
   seenAt: number = context.cluster.now(),
 ): Promise<void> {
   if (inspection.state === 'error') return;
-  const { seen, held, cluster } = context;
+  const { seen, held } = context;
   const { key } = inspection.object;
   endHoldsThatAreOver(context, inspection);
   const known = seen.changes.get(key);
@@ -56,7 +56,7 @@ export async function noteChanges(
   const changes = edits.map(({ field, fingerprint, finding }): [string, SeenChange] => {
     // A restart of `watch` must not start `healAfter` again.
     const writtenAt = known ? undefined : Date.parse(finding?.writtenAt ?? '');
-    return [field, { fingerprint, since: known?.get(field)?.since ?? Math.min(writtenAt || Infinity, cluster.now()) }];
+    return [field, { fingerprint, since: known?.get(field)?.since ?? Math.min(writtenAt || Infinity, seenAt) }];
   });
   seen.noteChanges(key, changes.length > 0 ? new Map(changes) : NO_CHANGES);
 }
@@ -82,7 +82,7 @@ export async function rescuesAmong(
     .filter((edit) => !isRisky(inspection, edit));
   const rescues = candidates.length > 0 ? await findRescues(context, inspection, candidates, madeAt) : [];
   return rescues.map(({ edit: { field }, evidence }) => {
-    const reason = `it was changed while the release was failing (${evidence})`;
+    const reason = `it was ${field ? 'changed' : 'deleted'} while the release was failing (${evidence})`;
     return { object, field, cause: 'rescue', reason };
   });
 }
@@ -129,6 +129,18 @@ export function holdsByField(context: ReleaseContext, inspection: Inspection): M
   );
 }
 
+/** Returns the stored holds by the fields that they cover, even where a risk overrules them. No fight's timer delays those. */
+export function coveredFields({ held }: ReleaseContext, inspection: Inspection): Map<string, HeldChange> {
+  const holds = held.on(inspection.object.key);
+  const fields = holds.length > 0 ? editsIn(inspection).map(({ field }) => field) : [];
+  return new Map(
+    fields.flatMap((field) => {
+      const hold = holdCovering(holds, field);
+      return hold ? [[field, hold]] : [];
+    }),
+  );
+}
+
 /**
  * Returns the changes that have to wait for `healAfter`, and until when. They wait for the latest of them, since the
  * first half of a fix may be of no use without the second.
@@ -157,7 +169,9 @@ export function isRisky(inspection: Inspection, { finding }: Pick<Edit, 'finding
 export function endHoldsThatAreOver({ held }: ReleaseContext, inspection: Inspection): void {
   const { key } = inspection.object;
   if ((inspection.state !== 'compared' && inspection.state !== 'untouched') || held.on(key).length === 0) return;
-  const generation = inspection.state === 'compared' ? generationOf(inspection.live) : inspection.generation;
+  const generation =
+    (inspection.state === 'compared' ? generationOf(inspection.live) : inspection.generation) ??
+    inspectedVersionOf(inspection);
   const differing = findingsIn(inspection).flatMap(({ at, verdict }) =>
     verdict.kind === 'server' ? [] : describePath(at.path),
   );

@@ -1,12 +1,19 @@
+import { fieldsOverlap } from '../../common/field-path.js';
 import { describeRef } from '../../common/object.js';
 import type { Finding } from '../../drift/finding.js';
-import type { PodHealth } from '../../drift/health/pod.js';
-import { type Failure, precedes, type SeenWorkload } from '../../drift/health/workload.js';
+import { isUpToDate, type PodHealth } from '../../drift/health/pod.js';
+import { type Failure, precedes, type SeenWorkload, type WorkloadStatus } from '../../drift/health/workload.js';
 import { isInPodTemplate } from '../../drift/impact.js';
 import type { ReleaseContext } from '../../release/context.js';
 import type { Inspection } from '../../release/inspect/inspection.js';
 import type { DeclaredObject } from '../../release/release.js';
+import { holdCovering } from '../../release/state/held-changes.js';
 import { seenWorkload, templateTest, workloadsOf } from '../../release/workloads.js';
+
+/** A failure that begins this soon after an edit is put down to it. That covers the default progress deadline. */
+const SHOWS_WITHIN_MS = 15 * 60_000;
+/** Both times are in whole seconds, and the edit's is that of its event. */
+const WHOLE_SECONDS_MS = 2000;
 
 /** A failure of one of the release's workloads. */
 interface Evidence {
@@ -53,16 +60,40 @@ async function evidenceOf(context: ReleaseContext, workload: DeclaredObject, edi
   const isEdited = workload.key === edited.object.key;
   const live = isEdited && edited.state === 'compared' ? edited.live : undefined;
   const [seen, found] = await Promise.all([seenWorkload(context, workload, live), context.podsOf(workload)]);
-  const ofStatus = seen?.failure ? [{ failure: seen.failure }] : [];
+  const counts = (failure: Failure, pod?: PodHealth): boolean =>
+    !isCausedByDrift(context, workload, isEdited ? seen?.earlier : seen?.status, failure, pod);
+  const ofStatus = seen?.failure && counts(seen.failure) ? [{ failure: seen.failure }] : [];
   if (!found) return isEdited && seen ? [...ofStatus, ...unreadyBeforeEdit(workload, seen)] : ofStatus;
   const isPresent = live && seen && templateTest(context.cluster.client, workload.ref, seen.status);
   const evidenceIn = async (pod: PodHealth): Promise<Evidence[]> => {
     // A pod that is only starting gives no evidence yet, and must not cost a request.
-    if (!pod.failure || (pod.failure.from ?? 0) > context.cluster.now()) return [];
+    if (!pod.failure || (pod.failure.from ?? 0) > context.cluster.now() || !counts(pod.failure, pod)) return [];
     return [{ failure: pod.failure, hasEditedTemplate: await isPresent?.(pod) }];
   };
   const ofPods = await Promise.all([...found.pods, found.ended ?? []].flat().map(evidenceIn));
   return [...ofPods.flat(), ...ofStatus];
+}
+
+/**
+ * Checks whether an earlier edit of the pod template, which was no rescue, has caused a failure. The release is then not at
+ * fault, and the heal of that edit is the fix. `status` is the workload's before the change that is being judged.
+ */
+function isCausedByDrift(
+  { seen, held, release }: ReleaseContext,
+  { key, ref }: DeclaredObject,
+  status: WorkloadStatus | undefined,
+  { since }: Failure,
+  pod: PodHealth | undefined,
+): boolean {
+  const known = seen.changes.get(key);
+  const inTemplate = [...(known ?? [])].filter(([field]) => fieldsOverlap(field, 'spec.template'));
+  // A StatefulSet keeps the broken pod of an edit that has been healed.
+  if (known && inTemplate.length === 0 && ref.kind === 'StatefulSet' && pod && status?.template)
+    return !isUpToDate(pod, status) && since >= (release.head.ref.modifiedAt ?? release.head.startedAt);
+  return inTemplate.some(([field, change]) => {
+    const delay = since - change.since;
+    return delay > -WHOLE_SECONDS_MS && delay < SHOWS_WITHIN_MS && !holdCovering(held.on(key), field);
+  });
 }
 
 /** Where pods may not be listed, unready replicas are all that shows a crash before the progress deadline. */

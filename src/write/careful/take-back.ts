@@ -1,8 +1,10 @@
 import { retry } from '../../common/async.js';
+import { onFirstUse } from '../../common/collections.js';
 import { expectedFailure } from '../../common/errors.js';
 import { equal, type JsonObject } from '../../common/json.js';
-import { generationOf, isTerminating, refOf } from '../../common/object.js';
+import { describeRef, generationOf, isTerminating, objectKey, refOf, resourceVersionOf } from '../../common/object.js';
 import { compare } from '../../drift/compare.js';
+import { configUsesOf } from '../../drift/config-uses.js';
 import { type Finding, fingerprintOf } from '../../drift/finding.js';
 import { statusOf, templateDigestOf } from '../../drift/health/workload.js';
 import { isInPodTemplate } from '../../drift/impact.js';
@@ -16,8 +18,9 @@ import { PODS } from '../../kube/resource.js';
 import type { ReleaseContext } from '../../release/context.js';
 import { Exemptions } from '../../release/inspect/exemptions.js';
 import { readLive } from '../../release/inspect/inspect.js';
-import { type DeclaredObject, servedResource } from '../../release/release.js';
+import { type DeclaredObject, newestBodyOf, servedResource } from '../../release/release.js';
 import type { Verification } from '../../release/state/careful-format.js';
+import type { Change } from '../../release/state/journal-format.js';
 import { journalledWrite } from '../journalled-write.js';
 import { preflight } from '../preflight.js';
 import type { RolloutFailure } from './verify.js';
@@ -29,27 +32,96 @@ const OBSERVED_WAIT = { attempts: 40, waitMs: 250 } as const;
  * `reason` is the evidence for a heal that has been taken back, and otherwise says why it has not. A `refused` one may
  * work later, as after a pause. An `outdated` one does not apply to the workload as it is now.
  */
-export type TakeBack = { readonly result: 'taken-back' | 'refused' | 'outdated'; readonly reason: string };
+export interface TakeBack {
+  readonly result: 'taken-back' | 'refused' | 'outdated';
+  readonly reason: string;
+  /** The ConfigMaps and Secrets whose heals have been taken back for the workload. */
+  readonly configuration?: readonly DeclaredObject[];
+}
 
 const outdated = (reason: string): TakeBack => ({ result: 'outdated', reason });
 
+/** One heal to take back. */
+interface HealToReverse extends Pick<Verification, 'id' | 'template'> {
+  readonly object: DeclaredObject;
+  readonly evidence: string;
+  /** The person whose command this is. */
+  readonly user: string | undefined;
+  readonly brokenTemplate?: string;
+  /** Runs once it is sure that the write can be made, and before that. */
+  first?(): Promise<void>;
+}
+
 /**
- * Puts back what a heal overwrote, apart from risks, and holds it. The holds are stored first, so that `watch` never sees
- * the change without them. `user` is the person whose command this is.
+ * Takes back the heal of a workload. Before it come the heals of the ConfigMaps and Secrets on which its pods were running,
+ * or the pods that come back would fail too. `user` is the person whose command this is.
  */
 export async function takeBack(
   context: ReleaseContext,
   object: DeclaredObject,
-  { id, template }: Verification,
-  failure: RolloutFailure,
+  verification: Verification,
+  { reason: evidence, pod }: RolloutFailure,
   user?: string,
+): Promise<TakeBack> {
+  const { id, template } = verification;
+  const brokenTemplate = object.ref.kind === 'StatefulSet' ? pod?.template : undefined;
+  const configuration: DeclaredObject[] = [];
+  const remarks: string[] = [];
+  const first = onFirstUse(async () => {
+    for (const heal of await healsOfConfiguration(context, object, verification)) {
+      const { result, reason } = await reverse(context, { ...heal, evidence, user }).catch(
+        (error: unknown): TakeBack => ({ result: 'refused', reason: expectedFailure(error).message }),
+      );
+      const subject = `heal ${heal.id} of the ${describeRef(heal.object.ref)}, which it reads,`;
+      if (result === 'taken-back') configuration.push(heal.object);
+      remarks.push(`${subject} was ${result === 'taken-back' ? 'taken back too' : `not taken back (${reason})`}`);
+    }
+  });
+  const outcome = await reverse(context, { object, id, template, evidence, user, brokenTemplate, first });
+  if (outcome.result !== 'taken-back') return { ...outcome, configuration };
+  const problem =
+    brokenTemplate &&
+    (await replaceBrokenPods(context, object, brokenTemplate).catch((error) => expectedFailure(error).message));
+  if (problem) remarks.push(`delete the broken pod, which Keelson could not: ${problem}`);
+  return { ...outcome, reason: [outcome.reason, ...remarks].join('; '), configuration };
+}
+
+/** Returns the heals, newest first, of changes that a workload's configuration had when its pods became ready. */
+async function healsOfConfiguration(
+  { store, release, options }: ReleaseContext,
+  workload: DeclaredObject,
+  { id: own, revision, readySince }: Verification,
+): Promise<Pick<HealToReverse, 'id' | 'object'>[]> {
+  if (readySince === undefined) return [];
+  const state = await store.read();
+  const declared = newestBodyOf(workload);
+  const hotfixed = putBack(declared, state.entry(own)?.overwritten ?? []);
+  const read = new Set([declared, hotfixed].flatMap(configUsesOf).map(({ object }) => object));
+  return state.entryIds.toReversed().flatMap((id) => {
+    const entry = state.entry(id);
+    const object = entry && release.objects.find(({ key }) => read.has(key) && key === objectKey(entry.object));
+    if (!object || entry.revision !== revision || entry.action !== 'update' || entry.undoneAt || entry.wiped) return [];
+    if (entry.manual && options.requester.purpose === 'watch') return [];
+    // An edit that was healed at once has reached no pod.
+    const healedAt = Date.parse(entry.at);
+    const wasInUse = ({ at = '' }: Change): boolean => Date.parse(at) <= readySince && Date.parse(at) < healedAt;
+    return healedAt >= readySince && entry.changes.some(wasInUse) ? { id, object } : [];
+  });
+}
+
+/**
+ * Puts back what one heal overwrote, apart from risks, and holds it. The holds are stored first, so that `watch` never
+ * sees the change without them.
+ */
+async function reverse(
+  context: ReleaseContext,
+  { object, id, template, evidence, user, brokenTemplate, first }: HealToReverse,
 ): Promise<TakeBack> {
   const { store, held } = context;
   const entry = await store.entry(id);
   if (!entry || entry.undoneAt) return outdated(`Heal ${id} has been undone, or is no longer in the journal.`);
   const resource = servedResource(object);
-  const brokenTemplate = object.ref.kind === 'StatefulSet' ? failure.pod?.template : undefined;
-  const reason = `its heal was taken back (${failure.reason})`;
+  const reason = `its heal was taken back (${evidence})`;
   const attempt = async (): Promise<TakeBack> => {
     const live = await readLive(context, object);
     if (!live || isTerminating(live)) return outdated('It has been deleted since the heal.');
@@ -58,7 +130,9 @@ export async function takeBack(
     if (changed.some(({ path }) => isInPodTemplate(path)) || (template && template !== templateDigestOf(live)))
       return outdated('Its pod template has changed again since the heal.');
     const intact = entry.overwritten.filter((one) => !changed.includes(one));
-    const target = withoutManagedFields(await withoutNewRisks(context, object, live, putBack(live, intact)));
+    const whole = putBack(live, intact);
+    const safe = await withoutNewRisks(context, object, live, whole);
+    const target = withoutManagedFields(safe);
     if (equal(contentOf(target), contentOf(live))) return outdated('All that the heal overwrote is a risk.');
     const approval = await preflight(context, { ref: object.ref, resource });
     if ('refusal' in approval) return { result: 'refused', reason: approval.refusal };
@@ -66,20 +140,27 @@ export async function takeBack(
       approval.writer.replace(resource, target, { fieldManager: UNDO_MANAGER, dryRun });
     // A write that the server would refuse must not leave holds behind.
     await send(true);
-    const generation = generationOf(live);
+    await first?.();
+    const generation = specVersionOf(live);
     const hold = { object: object.key, cause: 'taken-back', reason, generation, brokenTemplate } as const;
     held.add(entry.changes.map(({ field }) => ({ ...hold, field })));
     await held.save();
     return journalledWrite(context, approval, {
-      intent: { action: 'undo', id, entry, user, takenBackFor: failure.reason },
+      intent: {
+        action: 'undo',
+        id,
+        entry,
+        user,
+        takenBackFor: safe === whole ? evidence : `${evidence}; its risks stay removed`,
+      },
       send: () => send(false),
       readBack: async () => {
         const now = await readLive(context, object);
         const isWritten =
-          now && generationOf(now) !== generation && writersOf(now).some(({ manager }) => manager === UNDO_MANAGER);
+          now && specVersionOf(now) !== generation && writersOf(now).some(({ manager }) => manager === UNDO_MANAGER);
         return isWritten ? now : undefined;
       },
-      followUp: async () => ({ result: 'taken-back', reason: failure.reason }),
+      followUp: async () => ({ result: 'taken-back', reason: evidence }),
     });
   };
   const outcome = await retry({ attempts: MAX_ATTEMPTS, on: (error) => hasStatus(error, 409) }, attempt);
@@ -88,13 +169,12 @@ export async function takeBack(
     held.end(object.key, (one) => one.reason === reason);
     await held.save();
   }
-  if (outcome.result !== 'taken-back' || brokenTemplate === undefined) return outcome;
-  const problem = await replaceBrokenPods(context, object, brokenTemplate).catch(
-    (error) => expectedFailure(error).message,
-  );
-  return problem
-    ? { ...outcome, reason: `${outcome.reason}; delete that pod, which Keelson could not: ${problem}` }
-    : outcome;
+  return outcome;
+}
+
+/** Returns a number that an edit raises. A ConfigMap or Secret has no generation. */
+function specVersionOf(live: JsonObject): number {
+  return generationOf(live) ?? Number(resourceVersionOf(live));
 }
 
 /** Returns `target` with the declared values in place of the risks that it has and `live` has not. */

@@ -56,7 +56,9 @@ export async function baselineOf(
   // Without its pods, a Deployment shows a failure only at its progress deadline.
   const deadlineMs = found ? 0 : 1000 * (numberAt(target, 'spec', 'progressDeadlineSeconds') ?? 0) + AFTER_DEADLINE_MS;
   const [from, until] = [Math.floor(now / 1000) * 1000, now + Math.max(followMs, deadlineMs)];
-  return { object: object.key, revision: context.release.head.ref.revision, from, until, readyTemplates, wasComplete };
+  const readySince = Math.max(0, ...pods.map((pod) => pod.readySince ?? 0)) || undefined;
+  const { revision } = context.release.head.ref;
+  return { object: object.key, revision, from, until, readyTemplates, readySince, wasComplete };
 }
 
 /** Returns the heals of a workload whose rollouts `watch` follows, newest first. */

@@ -35,6 +35,8 @@ export interface WaitOptions {
   readonly user: string | undefined;
   readonly stop?: AbortSignal;
   onRollout?(progress: RolloutProgress): void;
+  /** Is given each ConfigMap or Secret whose heal is taken back with the workload's. */
+  onConfigurationTakenBack(object: DeclaredObject): void;
 }
 
 /**
@@ -62,8 +64,9 @@ async function follow(
   context: ReleaseContext,
   object: DeclaredObject,
   verification: Verification | undefined,
-  { timeoutMs, user, stop, onRollout }: WaitOptions,
+  options: WaitOptions,
 ): Promise<Rollout | undefined> {
+  const { timeoutMs, stop, onRollout } = options;
   const { name, namespace } = context.release;
   const deadline = performance.now() + timeoutMs;
   let completeSince: number | undefined;
@@ -77,7 +80,7 @@ async function follow(
     const { failure } = await rolloutHealthOf(context, object, status);
     if (failure) {
       const caused = verification && (await rolloutHealthOf(context, object, status, verification)).failure;
-      return endOfFailed(context, object, caused && verification, caused ?? failure, user);
+      return endOfFailed(context, object, caused && verification, caused ?? failure, options);
     }
     const now = performance.now();
     completeSince = status.complete ? (completeSince ?? now) : undefined;
@@ -97,7 +100,7 @@ async function endOfFailed(
   object: DeclaredObject,
   verification: Verification | undefined,
   failure: RolloutFailure,
-  user: string | undefined,
+  { user, onConfigurationTakenBack }: WaitOptions,
 ): Promise<Rollout> {
   const failed = (why: string): Rollout => ({
     state: 'failed',
@@ -106,7 +109,8 @@ async function endOfFailed(
   if (!verification)
     return failed('That is done only where it restarted a healthy workload, and never to bring back a risk.');
   try {
-    const { result, reason } = await takeBack(context, object, verification, failure, user);
+    const { result, reason, configuration = [] } = await takeBack(context, object, verification, failure, user);
+    for (const one of configuration) onConfigurationTakenBack(one);
     if (result !== 'taken-back') return failed(reason);
     return {
       state: 'taken-back',

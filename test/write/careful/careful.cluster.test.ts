@@ -28,6 +28,7 @@ describe.concurrent('a careful heal', () => {
     await release.watch();
     await release.passes();
     expect([await release.tag(), release.lines('failed')]).toEqual(['fixed', []]);
+    expect(release.lines('held').map(({ atStart }) => atStart)).toEqual([undefined, true]);
     expect((await release.keelson('heal', '--yes')).stderr).toMatch(/watch holds .*image, since it was changed while/);
     await release.fails();
     await release.passes();

@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, describe, it, type TestContext } from 'vitest';
 import type { TestCluster } from '../../support/cluster.js';
 import { type ControlPlane, startControlPlane } from '../../support/control-plane.js';
-import { configMap, object } from '../../support/manifests.js';
+import { configMap, deployment, object, WEB } from '../../support/manifests.js';
 import { define } from '../../support/owner-fixtures.js';
-import { objectsOf } from '../../support/test-release.js';
+import { nextSecond, objectsOf } from '../../support/test-release.js';
 import { until } from '../../support/until.js';
 import { CarefulRelease, image, withTag } from './careful-release.js';
 
@@ -45,6 +45,36 @@ describe.concurrent('a take-back', () => {
     context.expect((await release.line('taken-back')).reason).toMatch(/CrashLoopBackOff$/);
     await release.kubelet.ready(pods, 'fixed');
   });
+
+  it.for(['watch', 'heal --wait'])(
+    'by %s includes the ConfigMap on which the pods were running',
+    async (by, context) => {
+      const manifest = deployment({ image: image('crash'), container: 'envFrom: [{configMapRef: {name: own}}],' });
+      const release = await CarefulRelease.install(
+        context,
+        cluster,
+        manifest + configMap(undefined, 'name: own') + configMap(),
+      );
+      const { app } = release;
+      for (const name of ['own', 'app']) await app.merge(`configmap/${name}`, { data: { hello: 'fix' } });
+      await release.hotfix();
+      await nextSecond();
+      if (by !== 'watch') {
+        const { stdout } = await release.keelson('heal', '--yes', '--wait');
+        context.expect(stdout).toMatch(/Its heal was taken back with that of the Deployment/);
+      }
+      await release.watch();
+      await until(
+        'both are held',
+        () => new Set(release.lines('held').map(({ object }) => object?.kind)).size === 2,
+        60_000,
+      );
+      await release.kubelet.ready(2, 'fixed');
+      await release.passes();
+      const values = await Promise.all(['own', 'app'].map((name) => app.read(`configmap/${name}`, '.data.hello')));
+      context.expect(values).toEqual(['fix', 'world']);
+    },
+  );
 
   it("goes by a Rollout's status", async (context) => {
     const manifest = workload('Rollout', 'replicas: 1,', 'argoproj.io/v1alpha1');
@@ -170,6 +200,43 @@ describe.concurrent('a rescue', () => {
     await release.app.patch('deployment/app', [['add', '/spec/minReadySeconds', 1]]);
     await release.watch();
     await release.kubelet.ready(2, '1');
+  });
+
+  it('is not a second edit after the first has broken the pods', async (context) => {
+    const release = await CarefulRelease.install(context, cluster, withTag('1'));
+    await release.kubelet.ready(2);
+    await release.watch([release.policy({ healAfter: '15s' })]);
+    await release.setTag('crash');
+    await release.fails();
+    await release.setTag('typo');
+    await until('it is healed', async () => (await release.tag()) === '1', 60_000);
+    context.expect(release.lines('held')).toEqual([]);
+  });
+
+  it('is not the edit whose broken pod a StatefulSet has kept', async (context) => {
+    const manifest = workload('StatefulSet', 'replicas: 2, serviceName: app,').replace(':crash', ':1');
+    const release = await CarefulRelease.install(context, cluster, manifest, 'statefulset/app');
+    await release.kubelet.ready(2);
+    await release.setTag('crash');
+    await release.fails();
+    await release.watch();
+    await release.line('healed');
+    await release.passes();
+    await release.setTag('crash');
+    await until('it is healed again', async () => (await release.tag()) === '1');
+    context.expect(release.lines('held')).toEqual([]);
+  });
+
+  it('gives way at once to a risk in its field, although that is contested', async (context) => {
+    const release = await CarefulRelease.install(context, cluster, withTag('1'));
+    await release.kubelet.ready(2);
+    await release.watch(['--fight-limit=1', '--fight-pause=1h']);
+    await release.setTag('2');
+    await release.line('healed');
+    await release.setTag('2');
+    await release.line('held');
+    await release.app.patch('deployment/app', [['replace', `${WEB}/image`, 'other.test/web:1']]);
+    context.expect((await release.line('healed', 1)).changes[0]?.risk).toBeDefined();
   });
 
   it("is held by the workload's own status where pods may not be listed, which is said once", async (context) => {
