@@ -2,7 +2,6 @@ import fc from 'fast-check';
 import { beforeAll, expect, it } from 'vitest';
 import { getAt, parsePointer, stepOf } from '../../src/common/field-path.js';
 import { type Json, listAt, stringAt } from '../../src/common/json.js';
-import { LONG_RUN } from '../support/long-run.js';
 import { configMap, deployment, object, service, WEB, widgetCrd } from '../support/manifests.js';
 import { cluster } from '../support/shared-cluster.js';
 import { TestRelease } from '../support/test-release.js';
@@ -113,7 +112,7 @@ it.concurrent.each(WAYS)(
         }
       },
     );
-    await fc.assert(property, { seed: 10 * installer + upgrader, numRuns: LONG_RUN ? 10 : 3, endOnFailure: true });
+    await fc.assert(property, { seed: 10 * installer + upgrader, numRuns: 10, endOnFailure: true });
   },
   600_000,
 );

@@ -2,7 +2,6 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { dig, entriesOf, isObject, type Json, type JsonObject, objectAt } from '../../src/common/json.js';
 import { contentOf } from '../../src/drift/overwritten.js';
-import { LONG_RUN } from '../support/long-run.js';
 import { configMap, deployment, object, widgetCrd } from '../support/manifests.js';
 import { cluster } from '../support/shared-cluster.js';
 import { nextSecond, TestRelease } from '../support/test-release.js';
@@ -119,6 +118,6 @@ it.concurrent.each([3, 4] as const)(
       await app.heal();
       expect(await stateVersion()).toBe(before);
     });
-    await fc.assert(property, { seed: 20_260 + major, numRuns: LONG_RUN ? 25 : 8, endOnFailure: true });
+    await fc.assert(property, { seed: 20_260 + major, numRuns: 25, endOnFailure: true });
   },
 );
