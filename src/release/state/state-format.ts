@@ -347,5 +347,10 @@ export function entriesIn(secret: JsonObject): PackedEntry[] {
 
 /** Parses the list in an annotation. It returns undefined if that is damaged. */
 function parseList<T>(text: string | undefined, item: () => z.ZodType<T>): T[] | undefined {
-  return text === undefined ? [] : z.array(item()).safeParse(tryParseJson(text)).data;
+  if (text === undefined) return [];
+  try {
+    return listOf(item()).parse(tryParseJson(text));
+  } catch {
+    return undefined;
+  }
 }
