@@ -1,5 +1,5 @@
 import { keelsonCommand } from '../common/command.js';
-import type { ObjectRef } from '../common/object.js';
+import { isSecret, type ObjectRef } from '../common/object.js';
 import { formatTime } from '../common/units.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import { plain } from '../report/plain-text.js';
@@ -57,8 +57,12 @@ function adviceOn(complaint: Complaint): string {
   const target = object ? [choiceFor(object)] : [];
   const pause = keelsonCommand('pause', name, ...target, '-n', namespace, '--for', '1h');
   const toMove = 'To move it, pause first:';
-  const keep = keelsonCommand('keep', name, '-n', namespace, '--as', 'values');
-  if (fate === 'rescue') return `The release is failing, so Keelson holds that as a rescue. To keep it: "${keep}".`;
+  // `keep` prints no Secret value.
+  const keep =
+    object && isSecret(object)
+      ? "put it into the release's values"
+      : `"${keelsonCommand('keep', name, '-n', namespace, '--as', 'values')}"`;
+  if (fate === 'rescue') return `The release is failing, so Keelson holds that as a rescue. To keep it: ${keep}.`;
   if (fate !== 'stays') {
     const allow = fate === 'denied' && mayBeProgram ? [ALLOW_A_PROGRAM] : [];
     const way = optsOut ? 'Put it into the chart, or make room:' : movesObject ? toMove : 'To make room:';
@@ -73,7 +77,7 @@ function adviceOn(complaint: Complaint): string {
   if (!object) return 'Keelson will not bring them back.';
   const outlook =
     fields.length > 0
-      ? `The next Helm upgrade may overwrite it. To keep it: "${keep}".`
+      ? `The next Helm upgrade may overwrite it. To keep it: ${keep}.`
       : 'The next Helm upgrade may bring it back, unless it leaves the chart.';
   return `${outlook} To report it as paused: ${pause}`;
 }

@@ -77,10 +77,10 @@ export async function planHeal(cluster: Cluster, scanned: Scan<Found>, steps: He
     ...(toEvict ? evictionCautions(scan, toEvict) : []),
   ];
   const report = buildReport(scan, cluster.now(), sections(toPrune, toEvict), plan, cautions);
-  const healings = [plan, toPrune, toEvict].flatMap((some) => [...(some?.values() ?? [])]);
+  const actions = [plan, toPrune, toEvict].flatMap((some) => [...(some?.values() ?? [])]);
   return {
     report,
-    writes: healings.filter(({ result }) => result === 'planned').length,
+    writes: actions.filter(({ result }) => result === 'planned').length,
     async apply({ stop, changes } = {}) {
       // The user may have taken long to confirm, and the CRD of a policy may have been installed meanwhile.
       cluster.discovery.invalidate();
@@ -88,18 +88,18 @@ export async function planHeal(cluster: Cluster, scanned: Scan<Found>, steps: He
       const narrowed = scan.releases.map((one) => (changes && one.state === 'checked' ? narrowTo(one, changes) : one));
       const chosen = { ...scan, releases: await Promise.all(narrowed) };
       const planned = changes ? await planHealing(chosen, recreate) : plan;
-      const { resolutions, warnings } = await heal(cluster, chosen, planned, { recreate, wait, stop });
+      const { healings, warnings } = await heal(cluster, chosen, planned, { recreate, wait, stop });
       // After the heal, so that the release's own objects are back before the strays that replaced them are deleted.
       const pruned = toPrune && (await prune(cluster, chosen, toPrune, stop));
       const allWarnings = [...cautions, ...warnings, ...(pruned?.warnings ?? [])];
-      const healed = afterHealing(chosen, resolutions);
+      const healed = afterHealing(chosen, healings);
       // Last, so that the new pods start on what has been restored. What the heal has left undone forbids an eviction.
       const evictions =
         toEvict &&
-        (await restartPods(healed, await planEvictions(healed, resolutions, toEvict), { timeoutMs, stop, onEviction }));
-      const after = await recheckAfterHeal(healed, resolutions, pruned?.deleted);
+        (await restartPods(healed, await planEvictions(healed, healings, toEvict), { timeoutMs, stop, onEviction }));
+      const after = await recheckAfterHeal(healed, healings, pruned?.deleted);
       const reportSections = sections(pruned?.prunings, evictions);
-      const result = buildReport(after.scan, cluster.now(), reportSections, after.resolutions, allWarnings);
+      const result = buildReport(after.scan, cluster.now(), reportSections, after.healings, allWarnings);
       return changes ? withSkipped(result, report) : result;
     },
   };

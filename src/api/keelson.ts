@@ -124,6 +124,10 @@ export class Keelson {
     // A list that a program filtered down to nothing must not heal everything.
     const empty = (['releases', 'only'] as const).find((list) => options[list]?.length === 0);
     if (empty) throw new InputError(`Nothing is healed, since \`${empty}\` is empty. To heal all, leave it out.`);
+    const steps = ['recreate', 'prune', 'wait', 'restart'] as const;
+    // Text such as "false" from an environment variable would count as true.
+    const notBoolean = steps.find((step) => typeof (options[step] ?? false) !== 'boolean');
+    if (notBoolean) throw new InputError(`Give \`${notBoolean}\` as true or false.`);
     if (options.timeoutMs !== undefined && !((options.wait || options.restart) && options.timeoutMs > 0))
       throw new InputError('Give `timeoutMs` only with `wait` or `restart`, and as a number above zero.');
     return planHeal(this.#cluster, await this.#scan(options), options);
@@ -281,7 +285,8 @@ export async function connect(options: ConnectOptions = {}): Promise<Keelson> {
   // This throws if helm stores releases where Keelson cannot read them. Any that are left in Secrets may be out of date.
   storageDriver(env);
   configureBudget(env);
-  if (wantedTimeoutMs && !(wantedTimeoutMs > 0)) throw new InputError('Give `timeoutMs` as a number above zero.');
+  if (wantedTimeoutMs !== undefined && !(wantedTimeoutMs >= 0))
+    throw new InputError('Give `timeoutMs` as a number that is not negative.');
   const timeoutMs = wantedTimeoutMs && timerDelay(wantedTimeoutMs);
   const connection = await loadConnection({ ...access, env });
   return new Keelson(new Cluster(new KubeClient(connection, { timeoutMs, signal }), now), { env, timeoutMs });

@@ -24,7 +24,10 @@ interface Difference {
 /** A difference that a line has recorded. `healed` is set once another line has recorded its heal. */
 type Recorded = Difference & { readonly revision: number; readonly healed?: boolean };
 
-/** Gives the audit entry for a guard's event. `drift` is the object's open drift, whose own lines `OpenDrift` makes. */
+/**
+ * Returns the audit entry for a guard's event, where `drift` is the object's open drift. A repeated failure has none, and
+ * neither has new drift, whose lines `OpenDrift` makes.
+ */
 export function auditEntryOf(event: DriftEvent, drift: readonly ReportedChange[]): AuditEntry | undefined {
   const about = (changes: readonly ReportedChange[]) => ({
     object: bareRef(event.object),

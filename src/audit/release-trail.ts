@@ -6,7 +6,7 @@ import { formatTime } from '../common/units.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import { isUnanswered } from '../kube/api-error.js';
 import { type NumberedEntry, replayCommands } from '../release/state/journal-format.js';
-import { JournalAllowance, JournalListing, type Records } from '../release/state/journal-listing.js';
+import { JournalAllowance, JournalListing, type Records, SHARE_IN_PASSING } from '../release/state/journal-listing.js';
 import { type Pause, unexpired } from '../release/state/pauses.js';
 import type { StateSummary } from '../release/state/state-format.js';
 import {
@@ -25,8 +25,6 @@ import { RecordedPods } from './recorded-pods.js';
 
 /** An unconfirmed heal that is older than this was cut short. */
 const UNDER_WAY_MS = 60_000;
-/** A line holds less than `history` shows, and the controller has other uses for its memory. */
-const SHARE_OF_HISTORY = 0.25;
 const READ_RETRIES = { attempts: 3, waitMs: 500, on: isUnanswered } as const;
 
 /** Limits the reads of journals, since any number of releases may have a new command at once. */
@@ -194,7 +192,7 @@ class CommandFollower {
 
   async #read(now: number): Promise<Commands> {
     const { store } = this.access;
-    const listing = new JournalListing(this.release, new JournalAllowance(SHARE_OF_HISTORY));
+    const listing = new JournalListing(this.release, new JournalAllowance(SHARE_IN_PASSING));
     const state = await store.read();
     // The count starts again if the state was deleted.
     const seen = state.serial < this.#serial ? 0 : this.#serial;
@@ -229,7 +227,7 @@ class CommandFollower {
   }
 
   #records(): Promise<Records> {
-    return this.access.store.records(new JournalAllowance(SHARE_OF_HISTORY));
+    return this.access.store.records(new JournalAllowance(SHARE_IN_PASSING));
   }
 
   #advance({ commands, pauses, entries }: Records, now: number): AuditEntry[] {
@@ -239,7 +237,12 @@ class CommandFollower {
     return commandEvents.map((commandEvent) => {
       const { time: _time, id, ...shown } = showCommandEvent(commandEvent, this.access.redactor, entries);
       const undone = entries.find((entry) => entry.id === id);
-      return { ...shown, changes: undone ? this.#show(undone).changes : [], id: id?.toString() };
+      const putBack = undone?.changes.filter(({ field }) => !undone.stillHealed?.includes(field)) ?? [];
+      return {
+        ...shown,
+        changes: undone ? this.#show({ ...undone, changes: putBack }).changes : [],
+        id: id?.toString(),
+      };
     });
   }
 

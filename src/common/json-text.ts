@@ -87,8 +87,12 @@ export function isNestedTooDeep(value: Json | undefined, allowed: number = MAX_J
   return allowed === 0 || Object.values(value).some((inner) => isNestedTooDeep(inner, allowed - 1));
 }
 
-/** Says which limit a JSON text passes, if any. Call it before parsing, where megabytes of brackets take gigabytes. */
-export function limitPassedBy(json: string, maxValues: number, maxDepth: number = MAX_JSON_DEPTH): string | undefined {
+/** Says which limit a JSON text exceeds, if any. Call it before parsing, where megabytes of brackets take gigabytes. */
+export function limitExceededBy(
+  json: string,
+  maxValues: number,
+  maxDepth: number = MAX_JSON_DEPTH,
+): string | undefined {
   let [depth, values] = [0, 0];
   for (let at = 0; at < json.length; at++) {
     const code = json.charCodeAt(at);

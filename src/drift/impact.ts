@@ -76,7 +76,7 @@ export function mayDeleteVolumes(ref: ObjectRef): boolean {
   return isCustom(ref) && !isAutoscaler(ref) && groupKind(ref) !== 'Rollout.argoproj.io';
 }
 
-/** Checks whether correcting `difference` lowers a replica count, or an autoscaler's bound. */
+/** Checks whether correcting `difference` lowers a replica count, an autoscaler's bound, or a count of members with volumes. */
 export function scalesDown(difference: Difference, live: JsonObject, target: JsonObject): boolean {
   const ref = refOf(live);
   const names = keysOf(difference.at.path);

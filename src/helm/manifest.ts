@@ -29,7 +29,7 @@ export interface Manifest {
   readonly problems: readonly string[];
 }
 
-/** Returns the objects of a stored manifest, as Helm sends them to the server. One that passes a limit has none. */
+/** Returns the objects of a stored manifest, as Helm sends them to the server. One that exceeds a limit gives no objects. */
 export function parseManifest(manifest: string, releaseName: string, targetNamespace: string): Manifest {
   return parseObjects(manifest, ({ status: _status, ...object }) => claimedFor(object, releaseName, targetNamespace));
 }

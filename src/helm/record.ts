@@ -4,7 +4,7 @@
 import { gzipSync } from 'node:zlib';
 import { DamagedError, KeelsonError } from '../common/errors.js';
 import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt, stringsAt } from '../common/json.js';
-import { limitPassedBy, parseJson, stringifyJson } from '../common/json-text.js';
+import { limitExceededBy, parseJson, stringifyJson } from '../common/json-text.js';
 import { inflateAtMost, weightOfText } from '../common/memory.js';
 import type { HookRun } from '../drift/timing.js';
 import { type RevisionRef, storageName } from './revision-ref.js';
@@ -198,7 +198,7 @@ function decode(stored: JsonObject, id: RecordId, parse: (text: string) => Json,
     const bytes = Buffer.from(id.driver === 'secret' ? Buffer.from(data, 'base64').toString('latin1') : data, 'base64');
     const text = (bytes[0] === 0x1f && bytes[1] === 0x8b ? inflateAtMost(bytes, maxMib << 20) : bytes)?.toString();
     if (text === undefined) throw damaged(`inflates to more than ${maxMib} MiB`);
-    const excess = limitPassedBy(text, MAX_RECORD_VALUES);
+    const excess = limitExceededBy(text, MAX_RECORD_VALUES);
     if (excess) throw damaged(excess);
     release = parse(text);
   } catch (error) {

@@ -61,10 +61,11 @@ export async function keepAsValues(
   const { signal } = stop;
   const client = new SnapshotClient(cluster.client.connection, { timeoutMs, signal });
   try {
-    const [helm, { declared, wanted }, earlier] = await Promise.all([
+    const [helm, { declared, wanted }, earlier, journal] = await Promise.all([
       findHelm({ command: options.helm ?? 'helm', env }, signal),
       inspectUnpaused(context).then(declaredAndWanted),
       readAllSecrets(cluster, release),
+      context.state && context.store.records(),
     ]);
     const compare = (objects: Objects): Promise<Mismatch[]> =>
       mismatchesOf(objects, wanted, (ref) => cluster.schemaOf(ref));
@@ -74,6 +75,7 @@ export async function keepAsValues(
       const setting = { helm, folder, signal };
       const renderer = await releaseRenderer(context, setting, client, readRecipe, options.chart);
       const redactor = Redactor.create({ release, earlier, masks: context.settings.mask });
+      redactor.learnHealedSecrets(journal?.entries ?? []);
       for (const object of wanted.values()) redactor.learnFrom(refOf(object), object);
       for (const secret of renderer.owned?.secrets ?? []) redactor.learnSecretText(secret);
       const subject = { release, owner: renderer.owned?.owner };

@@ -52,8 +52,12 @@ export const DRIFT_REPORTS: ApiKind = { group: 'keelson.dev', kind: 'DriftReport
 
 /** Describes a kind that every cluster serves. */
 export function builtIn(apiVersion: string, kind: string, scope: 'Namespaced' | 'Cluster' = 'Namespaced'): Resource {
-  const plural = `${kind.toLowerCase().replace(/y$/, 'ie').replace(/ss$/, 'sse')}s`;
-  return { apiVersion, kind, plural, namespaced: scope === 'Namespaced' };
+  return { apiVersion, kind, plural: pluralOf(kind), namespaced: scope === 'Namespaced' };
+}
+
+/** Returns the name of a kind's resource, for the kinds that Keelson itself names. */
+export function pluralOf(kind: string): string {
+  return `${kind.toLowerCase().replace(/y$/, 'ie').replace(/ss$/, 'sse')}s`;
 }
 
 /** Encodes one segment of a path. Anyone may have written the manifest, so a name must not point at another path. */

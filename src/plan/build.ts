@@ -11,7 +11,12 @@ import { releaseKey } from '../helm/revision-ref.js';
 import type { MaskRule } from '../policy/rules.js';
 import { settingsFor } from '../policy/settings.js';
 import type { Cluster } from '../release/cluster.js';
-import { type EarlierSecrets, earlierRevisions, readEarlierSecrets } from '../release/earlier-secrets.js';
+import {
+  type EarlierSecrets,
+  earlierRevisions,
+  readEarlierSecrets,
+  readPastSecrets,
+} from '../release/earlier-secrets.js';
 import { readPolicies } from '../release/read-policies.js';
 import { objectReport } from '../report/build.js';
 import { isCredential } from '../report/masking/credential-names.js';
@@ -42,7 +47,9 @@ export function makePlan(cluster: Cluster, env: Environment, options: PlanOption
     const stored = dryRun.stored ?? dryRun.unseen;
     const showsValues = dryRun.error || outcomes.some(({ changes, manual }) => changes.length + manual.length > 0);
     const revisions = stored && showsValues ? earlierRevisions(stored) : [];
-    const earlier = await readEarlierSecrets(cluster, revisions, dryRun.context?.release);
+    const earlier = await (dryRun.context && showsValues
+      ? readPastSecrets(dryRun.context, revisions)
+      : readEarlierSecrets(cluster, revisions));
     // Policies also cover a release that is yet to be installed.
     const all = [...(options.policies ?? []), ...(await policies.inCluster())];
     const { mask } = settingsFor({ name, namespace }, all);

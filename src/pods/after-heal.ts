@@ -1,15 +1,19 @@
 // Judges which pods a heal leaves behind: stale ones, which started on the configuration that it reverted, and stuck
 // ones, which run the template that it reverted. This file is pure.
 
-import { parsePointer } from '../common/field-path.js';
-import { dig, equal, type JsonObject, numberAt, stringAt } from '../common/json.js';
+import { getAt, parsePointer, setAt } from '../common/field-path.js';
+import { dig, equal, type JsonObject, listAt, numberAt, stringAt } from '../common/json.js';
 import { describeRef, groupKind, type ObjectRef, objectKey } from '../common/object.js';
 import { formatTime } from '../common/units.js';
+import { compare } from '../drift/compare.js';
 import { type ConfigUse, reads } from '../drift/config-uses.js';
 import { isUpToDate } from '../drift/health/pod.js';
 import { countsAt, type WorkloadStatus } from '../drift/health/workload.js';
 import { isInPodTemplate, isOnDelete } from '../drift/impact.js';
+import { type Risk, riskOf } from '../drift/risk/risk.js';
+import { UNKNOWN_SCHEMA } from '../drift/schema.js';
 import type { Change, NumberedEntry } from '../release/state/journal-format.js';
+import { hasRisk, riskyFirst } from '../report/summary.js';
 import type { Verdict } from './edits.js';
 import type { PodFacts } from './facts.js';
 
@@ -26,6 +30,7 @@ export interface HealedChange {
   readonly madeAt?: number;
   /** It is infinite for a heal that is only planned. */
   readonly healedAt: number;
+  readonly risk?: Risk;
 }
 
 /** A verdict, with the change that it goes back to. */
@@ -39,17 +44,36 @@ export function lastingChanges(
   healedAt: number,
 ): HealedChange[] {
   const isConfig = ['ConfigMap', 'Secret'].includes(groupKind(ref));
-  return changes.flatMap(({ path, field, by, at, actual, abridged }) => {
+  return changes.flatMap((change) => {
+    const { path, field, by, at, actual, abridged } = change;
     const steps = parsePointer(path);
     const [top = '', key] = steps;
     if (isConfig ? !['data', 'binaryData'].includes(top) : !isInPodTemplate(steps)) return [];
     if (isConfig && !abridged && equal(actual, dig(declared, ...steps))) return [];
     const madeAt = Date.parse(at ?? '') || undefined;
-    return { ref, object: objectKey(ref), field, key: isConfig ? key : undefined, by, madeAt, healedAt };
+    const particulars = isConfig ? { key } : { risk: riskOfChange(declared, steps, change) };
+    return { ref, object: objectKey(ref), field, by, madeAt, healedAt, ...particulars };
   });
 }
 
-/** Picks the heals of a journal that are in effect. One that was undone counts only once its object is healed again. */
+/** The journal has no risks, so a change to a template is judged again. */
+function riskOfChange(declared: JsonObject, steps: readonly string[], change: Change): Risk | undefined {
+  if (change.abridged) return undefined;
+  const path: (string | number)[] = [];
+  for (const step of steps) path.push(Array.isArray(getAt(declared, path)) ? Number(step) : step);
+  const [parent, last] = [path.slice(0, -1), path.at(-1)];
+  const changed =
+    change.type === 'added' && typeof last === 'number'
+      ? setAt(declared, parent, listAt(getAt(declared, parent)).toSpliced(last, 0, change.actual ?? null))
+      : setAt(declared, path, change.actual);
+  const differences = compare(declared, changed, UNKNOWN_SCHEMA, () => false);
+  return differences.flatMap((one) => riskOf(one, declared, changed) ?? [])[0];
+}
+
+/**
+ * Picks the heals of a journal that are in effect. One that was undone counts only once its object is healed again, apart
+ * from the risks that a take-back has left healed.
+ */
 export function healsInEffect(entries: readonly NumberedEntry[]): NumberedEntry[] {
   // A wiped change is recorded after its upgrade, when new pods may have started already.
   const heals = entries.filter(
@@ -58,7 +82,11 @@ export function healsInEffect(entries: readonly NumberedEntry[]): NumberedEntry[
   const lastHeal = new Map<string, number>();
   for (const { id, object, undoneAt } of heals)
     if (!undoneAt) lastHeal.set(objectKey(object), Math.max(id, lastHeal.get(objectKey(object)) ?? 0));
-  return heals.filter(({ id, object }) => id <= (lastHeal.get(objectKey(object)) ?? 0));
+  return heals.flatMap((entry) => {
+    const { id, object, changes, stillHealed } = entry;
+    if (id <= (lastHeal.get(objectKey(object)) ?? 0)) return entry;
+    return stillHealed ? { ...entry, changes: changes.filter(({ field }) => stillHealed.includes(field)) } : [];
+  });
 }
 
 /** Judges whether a container started on a change. Times are in seconds, and one of the same second proves nothing. */
@@ -105,8 +133,9 @@ export function judgeStuck(
   const { declared, status, deployedAt, now } = workload;
   const onDelete = isOnDelete(declared);
   const isBroken = !pod.ready && pod.failure !== undefined && countsAt(pod.failure, now);
-  if (!status.observed || status.template === undefined || !(onDelete || isBroken)) return undefined;
-  const cause = changes.find(({ madeAt = deployedAt, healedAt }) => {
+  if (!mayLeavePods(declared) || !status.observed || status.template === undefined || !(onDelete || isBroken))
+    return undefined;
+  const cause = riskyFirst(changes, hasRisk).find(({ madeAt = deployedAt, healedAt }) => {
     // Until the heal, the template with the change is the present one.
     if (healedAt === Number.POSITIVE_INFINITY) return isUpToDate(pod, status);
     // A broken pod can be older than the last attempt to fix it, since that did not replace it either.
@@ -117,7 +146,26 @@ export function judgeStuck(
   return cause && afterHeal('stuck', `it runs a template with a change to ${cause.field}, and ${why}`, cause);
 }
 
+/** Judges whether a ready pod runs a template that was healed away, and stays because the pods that replace it fail. */
+export function judgeBehindFailure(
+  pod: PodFacts,
+  siblings: readonly PodFacts[],
+  { status, now }: WorkloadFacts,
+  changes: readonly HealedChange[],
+): AfterHeal | undefined {
+  const others = siblings.filter(({ template }) => template !== pod.template);
+  const failure = others.flatMap((one) => one.failure ?? []).find((one) => countsAt(one, now));
+  if (!pod.ready || !failure || isUpToDate(pod, status)) return undefined;
+  // A pod can be made later by its old ReplicaSet, so the first pod of a template says when that was the present one.
+  const firstAt = Math.min(...siblings.filter((one) => !others.includes(one)).map(({ createdAt }) => createdAt));
+  const cause = riskyFirst(changes, hasRisk).find(
+    ({ madeAt = Number.POSITIVE_INFINITY, healedAt }) => madeAt <= firstAt && firstAt < healedAt && healedAt <= now,
+  );
+  const why = `the rollout that would replace it is stalled, since ${failure.reason}`;
+  return cause && afterHeal('stuck', `it runs a template with a change to ${cause.field}, and ${why}`, cause);
+}
+
 function afterHeal(finding: Verdict['finding'], reason: string, cause: HealedChange): AfterHeal {
   const at = Number.isFinite(cause.healedAt) ? formatTime(cause.healedAt) : undefined;
-  return { finding, reason, by: cause.by, at, cause };
+  return { finding, reason, by: cause.by, at, risk: cause.risk, cause };
 }

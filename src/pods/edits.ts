@@ -36,6 +36,8 @@ export interface Verdict extends Pick<PodReport, 'finding' | 'reason' | 'by' | '
 export interface PodRules {
   /** The workload as the release declares it. */
   readonly declared: JsonObject;
+  /** The same for each revision in force. After a failed upgrade, a pod may rightly run any of them. */
+  readonly inForce: readonly JsonObject[];
   isPerson(manager: string): boolean;
   /** `path` begins at the pod. */
   isIgnored(path: FieldPath, manager: string): boolean;
@@ -125,9 +127,11 @@ function editsBy(writer: Writer, fields: readonly (readonly string[])[], pod: Js
   if (!rules.isPerson(writer.manager)) return [];
   return fields.flatMap((keys) => {
     const { path, value: actual } = resolve(pod, keys);
-    const expected = resolve(objectAt(rules.declared, 'spec', 'template'), keys).value;
-    const counts = !isSame(expected, actual, path) && !rules.isIgnored(path, writer.manager);
-    return counts ? { writer, keys, path, expected, actual } : [];
+    const valueIn = (workload: JsonObject): Json | undefined =>
+      resolve(objectAt(workload, 'spec', 'template'), keys).value;
+    const isDeclared = rules.inForce.some((workload) => isSame(valueIn(workload), actual, path));
+    const counts = !isDeclared && !rules.isIgnored(path, writer.manager);
+    return counts ? { writer, keys, path, expected: valueIn(rules.declared), actual } : [];
   });
 }
 

@@ -17,12 +17,14 @@ import type { ReleaseContext } from '../release/context.js';
 import { claimBy } from '../release/declarers.js';
 import { Exemptions, liveOptOut } from '../release/inspect/exemptions.js';
 import { type DeclaredObject, newestBodyOf, servedResource } from '../release/release.js';
-import { JournalAllowance } from '../release/state/journal-listing.js';
+import { JournalAllowance, SHARE_IN_PASSING } from '../release/state/journal-listing.js';
 import { listSelectedPods, seenWorkload } from '../release/workloads.js';
 import type { Healing } from '../write/heal.js';
 import {
+  type AfterHeal,
   type HealedChange,
   healsInEffect,
+  judgeBehindFailure,
   judgeStale,
   judgeStuck,
   lastingChanges,
@@ -34,8 +36,6 @@ import { type EditedReplicaSet, factsOf, type PodFacts } from './facts.js';
 export const NO_PODS: Pods = { pods: [] };
 /** How soon to look again at a workload whose controller has not seen its heal yet. */
 const UNOBSERVED_MS = 1000;
-/** How much of the allowance for reading a journal the search for stale and stuck pods may use. */
-const SHARE_OF_HISTORY = 0.25;
 
 export interface PodFinding extends Verdict {
   readonly pod: Pick<PodFacts, 'name' | 'uid'>;
@@ -181,7 +181,12 @@ export class PodJudge {
     const { covering } = new Exemptions(this.context, workload.ref, declared, undefined);
     const isIgnored: PodRules['isIgnored'] = (path, manager) =>
       covering(['spec', 'template', ...path], manager)?.cause === 'ignored';
-    return { declared, isPerson, isIgnored };
+    return { declared, inForce: workload.declarations.map(({ body }) => body), isPerson, isIgnored };
+  }
+
+  #mayHaveStuckPods(workload: DeclaredObject): boolean {
+    const templates = new Set(this.view.podsOf(workload.key).map(({ template }) => template));
+    return templates.size > 1 || mayLeavePods(newestBodyOf(workload));
   }
 
   /** Reads the journal, unless no heal in it could bear on this workload's pods. */
@@ -190,9 +195,9 @@ export class PodJudge {
     if (!state) return [];
     const declared = new Map(release.objects.map((object) => [object.key, object]));
     const body = newestBodyOf(workload);
-    if (!mayLeavePods(body) && !configUsesOf(body).some(({ object }) => declared.has(object))) return [];
+    if (!this.#mayHaveStuckPods(workload) && !configUsesOf(body).some(({ object }) => declared.has(object))) return [];
     const read = async (): Promise<HealedChange[]> => {
-      const { entries } = await store.records(new JournalAllowance(SHARE_OF_HISTORY));
+      const { entries } = await store.records(new JournalAllowance(SHARE_IN_PASSING));
       return healsInEffect(entries).flatMap(({ object, changes, at }) => {
         const own = declared.get(objectKey(object));
         return own ? lastingChanges(object, newestBodyOf(own), changes, Date.parse(at)) : [];
@@ -209,7 +214,9 @@ export class PodJudge {
     const oldest = this.view.podsOf(workload.key).reduce((at, pod) => Math.min(at, pod.createdAt), Infinity);
     const outlasted = changes.filter(({ healedAt }) => Number.isFinite(oldest) && oldest <= healedAt);
     const ofConfig = outlasted.filter(({ object, key }) => uses.some((use) => reads(use, object, key)));
-    const ofTemplate = mayLeavePods(declared) ? outlasted.filter(({ object }) => object === workload.key) : [];
+    const ofTemplate = this.#mayHaveStuckPods(workload)
+      ? outlasted.filter(({ object }) => object === workload.key)
+      : [];
     if (ofConfig.length + ofTemplate.length === 0) return [];
 
     const pods = (await this.view.withStatus(workload)).filter(({ marks }) => !marks?.isOrphan);
@@ -222,8 +229,10 @@ export class PodJudge {
       this.dueAt = Math.min(this.dueAt, ...times, status.observed ? Infinity : now + UNOBSERVED_MS);
     }
     const facts = status && { declared, status, deployedAt: modifiedAt ?? createdAt, now };
+    const stuck = (pod: PodFacts): AfterHeal | undefined =>
+      facts && (judgeStuck(pod, facts, ofTemplate) ?? judgeBehindFailure(pod, pods, facts, ofTemplate));
     return pods.flatMap((pod) =>
-      [judgeStale(pod, uses, ofConfig), facts && judgeStuck(pod, facts, ofTemplate)].flatMap((verdict) =>
+      [judgeStale(pod, uses, ofConfig), stuck(pod)].flatMap((verdict) =>
         verdict ? { ...verdict, pod: { name: pod.name, uid: pod.uid } } : [],
       ),
     );

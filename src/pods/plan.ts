@@ -15,7 +15,7 @@ import { type DeclaredObject, newestBodyOf } from '../release/release.js';
 import { type CheckedRelease, checkedIn, type Scan } from '../release/scan.js';
 import { workloadsOf } from '../release/workloads.js';
 import { isSettled } from '../report/summary.js';
-import type { Healing, Resolutions } from '../write/heal.js';
+import type { Healing, Healings } from '../write/heal.js';
 import { type HealedChange, lastingChanges } from './after-heal.js';
 import { type Evictions, isReplaced, type PodFinding, type Pods, uncheckedBecause } from './find.js';
 import { workloadName } from './report.js';
@@ -24,8 +24,8 @@ import type { SurveyedPods } from './survey.js';
 const CONCURRENCY = 8;
 
 /** Names, in the plan of each ConfigMap and Secret, the workloads of its release that read what will be restored. */
-export function withReaders(scan: Scan, plan: Resolutions): Resolutions {
-  const named: Resolutions = new Map(plan);
+export function withReaders(scan: Scan, plan: Healings): Healings {
+  const named: Healings = new Map(plan);
   for (const { context, inspections } of checkedIn(scan))
     for (const inspection of inspections) {
       const healing = plan.get(inspection);
@@ -44,7 +44,7 @@ export function withReaders(scan: Scan, plan: Resolutions): Resolutions {
 /** Adds the pods that will be stale or stuck once the plan is applied. */
 export async function withForeseenPods<Found extends SurveyedPods>(
   scan: Scan<Found>,
-  plan: Resolutions,
+  plan: Healings,
 ): Promise<Scan<Found>> {
   const releases = await pLimit(CONCURRENCY).map(scan.releases, async (release) => {
     if (release.state !== 'checked') return release;
@@ -60,7 +60,7 @@ export async function withForeseenPods<Found extends SurveyedPods>(
 
 async function foresee(
   { context, inspections, found }: CheckedRelease<SurveyedPods>,
-  plan: Resolutions,
+  plan: Healings,
 ): Promise<PodFinding[]> {
   const changes = inspections.filter((one) => plan.get(one)?.result === 'planned').flatMap(plannedChanges);
   const foreseen: PodFinding[] = [];
@@ -91,10 +91,10 @@ export function withChosenPods<Found extends Pods>(release: CheckedRelease<Found
 }
 
 /** Drops the foreseen findings whose heal has not happened after all. */
-export function afterHealing<Found extends Pods>(scan: Scan<Found>, resolutions: Resolutions): Scan<Found> {
+export function afterHealing<Found extends Pods>(scan: Scan<Found>, healings: Healings): Scan<Found> {
   const releases = scan.releases.map((release) => {
     if (release.state !== 'checked') return release;
-    const healed = release.inspections.filter((one) => resolutions.get(one)?.result === 'healed');
+    const healed = release.inspections.filter((one) => healings.get(one)?.result === 'healed');
     const hasHappened = ({ object, healedAt }: HealedChange): boolean =>
       Number.isFinite(healedAt) || healed.some((one) => one.object.key === object);
     return keepPods(release, ({ cause }) => !cause || hasHappened(cause));
@@ -113,11 +113,7 @@ function keepPods<Found extends Pods>(
  * Says what `--restart` will do to each pod, given what the heal does to the release's objects. It writes nothing. What
  * an `agreed` plan has refused stays refused.
  */
-export async function planEvictions(
-  scan: Scan<Pods>,
-  resolutions: Resolutions,
-  agreed?: Evictions,
-): Promise<Evictions> {
+export async function planEvictions(scan: Scan<Pods>, healings: Healings, agreed?: Evictions): Promise<Evictions> {
   const plan = new Map<string | undefined, Healing>(agreed);
   for (const release of checkedIn(scan)) {
     const { cluster, permit } = release.context;
@@ -126,7 +122,7 @@ export async function planEvictions(
       if (plan.get(pod.uid)?.result === 'refused') continue;
       const access = await cluster.writer(permit, { ref: workload.ref, resource: PODS });
       const action = isReplaced(finding) ? 'restart' : 'evict';
-      const drift = action === 'restart' ? refusalForDrift(release, workload, resolutions) : undefined;
+      const drift = action === 'restart' ? refusalForDrift(release, workload, healings) : undefined;
       const reason = 'refusal' in access ? access.refusal : (obstacle ?? drift);
       plan.set(pod.uid, reason ? { result: 'refused', reason } : { result: 'planned', action });
     }
@@ -138,12 +134,12 @@ export async function planEvictions(
 function refusalForDrift(
   { inspections }: CheckedRelease,
   workload: DeclaredObject,
-  resolutions: Resolutions,
+  healings: Healings,
 ): string | undefined {
   const inputs = [workload.key, ...configUsesOf(newestBodyOf(workload)).map(({ object }) => object)];
   const isLeft = (one: Inspection): boolean => {
     if (one.state === 'error' || findingsIn(one).some(isUnchosen) || ('verdict' in one && isUnchosen(one))) return true;
-    const heal = resolutions.get(one);
+    const heal = healings.get(one);
     return hasDrift(one) && heal?.result !== 'planned' && !isSettled({ heal });
   };
   const left = inspections.find((one) => inputs.includes(one.object.key) && isLeft(one));

@@ -75,7 +75,10 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
 
 /** Makes a schema for the strings that `parse` accepts. What `parse` throws becomes the message. */
 export function parsedBy(parse: (text: string) => unknown): z.ZodString {
-  return z.string().superRefine((text, context) => {
+  // Quotes would not help a number that is wrong as text too.
+  const error = ({ input }: z.core.$ZodRawIssue): string | undefined =>
+    typeof input === 'number' ? thrownBy(() => parse(String(input)), [])[0]?.message : undefined;
+  return z.string({ error }).superRefine((text, context) => {
     for (const { message } of thrownBy(() => parse(text), [])) context.addIssue({ code: 'custom', message });
   });
 }

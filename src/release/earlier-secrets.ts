@@ -11,8 +11,11 @@ import type { KubeReader } from '../kube/client.js';
 import { SECRETS } from '../kube/resource.js';
 import { parseListed, storedInBulk } from './catalog.js';
 import type { Cluster } from './cluster.js';
+import type { ReleaseContext } from './context.js';
 import { LiveObjects } from './live-objects.js';
 import { isPrunedOrDamaged, loadRelease, type Release } from './release.js';
+import { secretDataIn } from './state/journal-format.js';
+import { JournalAllowance, SHARE_IN_PASSING } from './state/journal-listing.js';
 
 const CONCURRENCY = 16;
 
@@ -51,6 +54,24 @@ export async function readEarlierSecrets(
   return declared.overfull
     ? { revisions, data: [], problem: `they hold more than ${MAX_KIB} KiB of other Secret values.` }
     : { revisions, data: declared.data };
+}
+
+/**
+ * Does what `readEarlierSecrets` does, and adds the values that only the journal still has, since a heal or an upgrade
+ * has overwritten them.
+ */
+export async function readPastSecrets(
+  { cluster, release, state, store }: ReleaseContext,
+  revisions: readonly RevisionRef[],
+): Promise<EarlierSecrets> {
+  const earlier = await readEarlierSecrets(cluster, revisions, release);
+  if (!state || !release.objects.some(({ ref }) => isSecret(ref))) return earlier;
+  try {
+    const { entries } = await store.records(new JournalAllowance(SHARE_IN_PASSING));
+    return { ...earlier, data: [...earlier.data, ...secretDataIn(entries)] };
+  } catch (error) {
+    return { ...earlier, revisions: [], problem: messageOf(error) };
+  }
 }
 
 /** Reads the Secret values of all stored revisions and of the live Secrets, for a command that works on one release. */

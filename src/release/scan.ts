@@ -18,7 +18,7 @@ import {
 import type { Cluster } from './cluster.js';
 import { ReleaseContext } from './context.js';
 import { Declarers } from './declarers.js';
-import { type EarlierSecrets, readEarlierSecrets, revisionsToMask } from './earlier-secrets.js';
+import { type EarlierSecrets, readEarlierSecrets, readPastSecrets, revisionsToMask } from './earlier-secrets.js';
 import { cachedAutoscalers } from './inspect/autoscalers.js';
 import { inspectAndConfirm } from './inspect/dry-run.js';
 import { hasDrift, type Inspection, mayQuoteSecret, mayShowSecret } from './inspect/inspection.js';
@@ -67,7 +67,7 @@ export interface CheckedRelease<Found = unknown> {
   readonly outside?: Outside;
   /** The stored pauses that are over, since the release has adopted their changes. */
   readonly adopted?: readonly Pause[];
-  /** The Secret values of earlier revisions. They are read only if a finding or a pause's reason could show one. */
+  /** The Secret values of earlier revisions and the journal. They are read only if the report could show one. */
   readonly earlier?: EarlierSecrets;
 }
 
@@ -318,7 +318,7 @@ async function inspectRelease(
       inspections.some(mayShowSecret) ||
       context.pauses.some(mayQuoteSecret) ||
       outside.findings.some(({ changes }) => changes.length > 0);
-    const earlier = showsValues ? await readEarlierSecrets(cluster, revisionsToMask(release), release) : undefined;
+    const earlier = showsValues ? await readPastSecrets(context, revisionsToMask(release)) : undefined;
     memory.set('findings', bytes + new Weigher().weigh([...(earlier?.data ?? [])]));
     return { state: 'checked', stored, context, inspections, outside, earlier, adopted };
   } catch (error) {

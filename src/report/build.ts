@@ -94,7 +94,7 @@ function outsideReports({ findings, secrets }: Outside, redactor: Redactor): Out
   return riskyFirst(reports, ({ changes }) => changes.some(hasRisk));
 }
 
-type Resolutions = ReadonlyMap<Inspection, Healing>;
+type Healings = ReadonlyMap<Inspection, Healing>;
 /** A report only counts strays and pods. Their own folders describe them, through a `SectionReporter`. */
 type Countable = Record<'strays' | 'exemptStrays' | 'pods', readonly unknown[]>;
 export type SectionReporter<Found> = (found: Found, redactor: Redactor) => readonly Section[];
@@ -103,17 +103,17 @@ const MANAGED_FIELDS = { path: '/metadata/managedFields', field: 'metadata.manag
 const UNKNOWN_AUTHOR = { cause: 'untracked', reason: 'not in the release; managedFields does not say who added it' };
 const TERMINATING: Change = { path: '/metadata/deletionTimestamp', field: 'metadata.deletionTimestamp', type: 'added' };
 
-/** Makes the masked report of a scan. `resolutions` says what a heal did, or will do, to each object. */
+/** Makes the masked report of a scan. `healings` says what a heal did, or will do, to each object. */
 export function buildReport<Found extends Countable>(
   scan: Scan<Found>,
   now: number,
   reportSections: SectionReporter<Found>,
-  resolutions: Resolutions = new Map(),
+  healings: Healings = new Map(),
   warnings: readonly string[] = [],
 ): Report {
   const releases = scan.releases.map((release) =>
     release.state === 'checked'
-      ? releaseReport(release, resolutions, reportSections)
+      ? releaseReport(release, healings, reportSections)
       : markIfStuck(uncheckedReport(release, now), now),
   );
   const hiddenWhole = scan.releases.flatMap((release) =>
@@ -166,7 +166,7 @@ function headingOf({ name, namespace, revision, status }: RevisionRef) {
 
 function releaseReport<Found extends Countable>(
   release: CheckedRelease<Found>,
-  resolutions: Resolutions,
+  healings: Healings,
   reportSections: SectionReporter<Found>,
 ): ReleaseReport {
   const { context, inspections, found, outside, earlier } = release;
@@ -182,7 +182,7 @@ function releaseReport<Found extends Countable>(
   const beyondManifest = reportBeyondManifest(outside, redactor, () => reportSections(found, redactor));
   const objects = touched
     .filter((inspection) => context.chosen?.has(inspection.object.key) ?? true)
-    .map((inspection) => objectReport(context, inspection, redactor, resolutions.get(inspection)));
+    .map((inspection) => objectReport(context, inspection, redactor, healings.get(inspection)));
   return {
     ...checkedReport(context, objects),
     pauses: shownPauses(context.pauses, redactor),
@@ -241,10 +241,10 @@ export function objectReport(
   context: ReleaseContext,
   inspection: Inspection,
   redactor: Redactor,
-  resolution?: Healing,
+  healing?: Healing,
 ): ObjectReport {
   const { ref } = inspection.object;
-  const heal = redactor.healing(resolution);
+  const heal = redactor.healing(healing);
   const blank = { ...ref, state: 'in-sync', changes: [], notes: [], exempt: [], heal } as const;
   if (inspection.state === 'untouched') return blank;
   if (inspection.state === 'error')

@@ -18,7 +18,8 @@ import { count, plain } from './plain-text.js';
 import type { ReportedChange } from './report.js';
 import { changeLines, legend, type Palette, paragraphs } from './text.js';
 
-export interface HistoryEntry extends Readonly<Omit<ListedEntry, 'actAs' | 'serial' | 'changes' | 'overwritten'>> {
+export interface HistoryEntry
+  extends Readonly<Omit<ListedEntry, 'actAs' | 'serial' | 'stillHealed' | 'changes' | 'overwritten'>> {
   /** `actual` is what was overwritten, and `by` whose change that was. */
   readonly changes: readonly ReportedChange[];
 }
@@ -84,7 +85,7 @@ const PAUSE_ENDINGS = { expired: 'the pause expired', removed: 'the pause was re
  * none is shown. Neither is a text while the Secrets of earlier revisions have not been read.
  */
 export function showEntry(entry: NumberedEntry, redactor: Redactor, secretsKnown: boolean): HistoryEntry {
-  const { overwritten: _values, actAs: _account, serial: _serial, changes, ...rest } = entry;
+  const { overwritten: _values, actAs: _account, serial: _serial, stillHealed: _risks, changes, ...rest } = entry;
   redactor.learnFromChanges(entry.object, changes, entry.overwritten);
   const isSafe = (value: Json): boolean =>
     secretsKnown && (redactor.unknownRevisions.length === 0 || !mayBeSecret(value));

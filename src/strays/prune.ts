@@ -131,12 +131,12 @@ export async function prune(
     const reason = await reasonToStay(foundStray.key, found);
     if (reason !== undefined) return stays(reason);
     if (stop?.aborted) return INTERRUPTED;
-    const resolution = await remove(foundStray, found, user);
-    if (resolution.result === 'healed') {
+    const healing = await remove(foundStray, found, user);
+    if (healing.result === 'healed') {
       neighbourhood.forget(found.cascadeUids);
       deletedKeys.add(foundStray.key);
     }
-    return resolution;
+    return healing;
   }
 
   const prunings = new Map(plan);

@@ -63,11 +63,11 @@ export const INTERRUPTED: Healing = {
   reason: 'The heal was stopped before it came to this. Heal again.',
 };
 
-export type Resolutions = Map<Inspection, Healing>;
+export type Healings = Map<Inspection, Healing>;
 
 /** Returns what a heal would do to each object that needs one. It writes nothing. */
-export async function planHealing(scan: Scan, recreate: boolean): Promise<Resolutions> {
-  const plan: Resolutions = new Map();
+export async function planHealing(scan: Scan, recreate: boolean): Promise<Healings> {
+  const plan: Healings = new Map();
   for (const { context, inspections } of checkedIn(scan)) {
     if (inspections.some(hasDrift)) await context.held.refresh(context.state);
     for (const inspection of inspections.filter(needsWrite)) {
@@ -81,7 +81,7 @@ export async function planHealing(scan: Scan, recreate: boolean): Promise<Resolu
 }
 
 /** Returns the data losses and holds that a person should know of before agreeing to the plan. */
-export function cautionsFor(scan: Scan, plan: Resolutions): string[] {
+export function cautionsFor(scan: Scan, plan: Healings): string[] {
   return checkedIn(scan).flatMap(({ context, inspections }) =>
     inspections
       .filter((inspection) => plan.get(inspection)?.result === 'planned')
@@ -114,10 +114,10 @@ function actionFor(inspection: Inspection): 'update' | 'create' | 'recreate' | '
 export async function heal(
   cluster: Cluster,
   scan: Scan,
-  plan: Resolutions,
+  plan: Healings,
   { recreate, wait, stop }: HealRun,
-): Promise<{ resolutions: Resolutions; warnings: string[] }> {
-  const resolutions = new Map(plan);
+): Promise<{ healings: Healings; warnings: string[] }> {
+  const healings = new Map(plan);
   const warnings: string[] = [];
   const warn = (error: unknown): void =>
     void warnings.push(`Keelson's state could not be brought up to date: ${messageOf(error)}`);
@@ -131,7 +131,7 @@ export async function heal(
     // In the manifest's order, so that a Namespace or a CRD is back before what needs it.
     for (const inspection of release.inspections.filter((one) => plan.get(one)?.result === 'planned')) {
       if (stop?.aborted) {
-        resolutions.set(inspection, INTERRUPTED);
+        healings.set(inspection, INTERRUPTED);
         continue;
       }
       const outcome = await correct(context, inspection, options);
@@ -147,16 +147,16 @@ export async function heal(
             onConfigurationTakenBack({ key }) {
               const reason = `Its heal was taken back with that of the ${describeRef(inspection.object.ref)}.`;
               for (const one of release.inspections)
-                if (one.object.key === key && plan.has(one)) resolutions.set(one, failure(reason));
+                if (one.object.key === key && plan.has(one)) healings.set(one, failure(reason));
             },
           });
-          if (rollout) resolutions.set(inspection, withRollout(resolutionOf(outcome), rollout));
+          if (rollout) healings.set(inspection, withRollout(healingOf(outcome), rollout));
         });
-      resolutions.set(
+      healings.set(
         inspection,
         releaseMoved
           ? await correctAtNewRevision(scan, release, inspection, options, stop).catch(failure)
-          : resolutionOf(outcome),
+          : healingOf(outcome),
       );
     }
     if (!context.permit.refusal) await mergeRemembered(context).catch(warn);
@@ -168,9 +168,9 @@ export async function heal(
   });
   // Only now, since a workload may need the ConfigMap that is healed after it.
   await Promise.all(rollouts.map((follow) => follow()));
-  if (stop?.aborted) return { resolutions, warnings };
+  if (stop?.aborted) return { healings, warnings };
   await pLimit(CONCURRENCY).map(scan.orphans, (state) => removeOrphanedState(cluster, state).catch(warn));
-  return { resolutions, warnings };
+  return { healings, warnings };
 }
 
 /** Checks whether an object matches its manifest. A change that `--only` leaves out is no drift, but may be held. */
@@ -188,7 +188,7 @@ function failure(error: unknown): Healing {
   return { result: 'failed', reason: messageOf(error) };
 }
 
-function resolutionOf(outcome: Outcome): Healing {
+function healingOf(outcome: Outcome): Healing {
   if (outcome.result === 'moved') return { result: 'refused', reason: RELEASE_MOVED };
   if ('reason' in outcome) return { result: outcome.result, reason: outcome.reason };
   if (outcome.after.state === 'error') return failure(outcome.after.error);
@@ -220,8 +220,8 @@ async function correctAtNewRevision(
   const found = release.inspections.find((one) => one.object.key === object.key);
   const inspection = found && narrow(found, context.chosen);
   if (!inspection || !needsWrite(inspection)) return { result: 'healed' };
-  const resolution = resolutionOf(await correct(release.context, inspection, options));
-  return resolution.result === 'handed-back' ? { result: 'healed' } : resolution;
+  const healing = healingOf(await correct(release.context, inspection, options));
+  return healing.result === 'handed-back' ? { result: 'healed' } : healing;
 }
 
 /**
@@ -230,13 +230,13 @@ async function correctAtNewRevision(
  */
 export async function recheckAfterHeal<Found>(
   scan: Scan<Found>,
-  healed: Resolutions,
+  healed: Healings,
   deleted: readonly ObjectRef[] = [],
-): Promise<{ scan: Scan<Found>; resolutions: Resolutions }> {
+): Promise<{ scan: Scan<Found>; healings: Healings }> {
   const namespaces = new Set([...deleted, ...restoredAutoscalers(healed)].map(({ namespace }) => namespace));
   const isAffected = (one: Inspection): boolean =>
     namespaces.has(one.object.ref.namespace) && fieldsOf(one, isControlled).length > 0;
-  const resolutions = new Map(healed);
+  const healings = new Map(healed);
   const errors = [...scan.errors];
   const releases = await pLimit(RESCANS_AT_ONCE).map(scan.releases, async (release) => {
     if (release.state !== 'checked' || !release.inspections.some(isAffected)) return release;
@@ -247,7 +247,7 @@ export async function recheckAfterHeal<Found>(
       const inspections = release.inspections.map((before) => {
         const after = isAffected(before) && fresh.inspections.find(({ object }) => object.key === before.object.key);
         if (after && after.state === 'error') throw new KeelsonError(messageOf(after.error));
-        return after ? withUncoveredDrift(before, after, release, resolutions) : before;
+        return after ? withUncoveredDrift(before, after, release, healings) : before;
       });
       return { ...release, inspections, earlier: fresh.earlier ?? release.earlier };
     } catch (error) {
@@ -257,7 +257,7 @@ export async function recheckAfterHeal<Found>(
       return release;
     }
   });
-  return { scan: { ...scan, releases, errors }, resolutions };
+  return { scan: { ...scan, releases, errors }, healings };
 }
 
 function fieldsOf(inspection: Inspection, picks: (finding: Finding) => boolean): string[] {
@@ -269,12 +269,10 @@ function isControlled(finding: Finding): boolean {
 }
 
 /** Returns the autoscalers that were restored, which may now scale something else. */
-function restoredAutoscalers(resolutions: Resolutions): ObjectRef[] {
+function restoredAutoscalers(healings: Healings): ObjectRef[] {
   const isAutoscaler = ({ object }: Inspection): boolean =>
     dig(object.declarations[0].body, 'spec', 'scaleTargetRef') !== undefined;
-  return [...resolutions].flatMap(([one, { result }]) =>
-    result === 'healed' && isAutoscaler(one) ? one.object.ref : [],
-  );
+  return [...healings].flatMap(([one, { result }]) => (result === 'healed' && isAutoscaler(one) ? one.object.ref : []));
 }
 
 /** Returns the later inspection if an exempt field has become drift, and records in `all` why that was not healed. */
@@ -282,7 +280,7 @@ function withUncoveredDrift(
   before: Inspection,
   after: Inspection,
   { context }: CheckedRelease,
-  all: Resolutions,
+  all: Healings,
 ): Inspection {
   const wasExempt = fieldsOf(before, isControlled);
   const fields = fieldsOf(after, isDrift).filter((field) => wasExempt.includes(field));
@@ -290,8 +288,8 @@ function withUncoveredDrift(
   const [shown, earlier] = [narrow(after, context.chosen), all.get(before)];
   const rest = earlier?.result === 'healed' ? 'Its other changes were healed. ' : '';
   const reason = `${rest}Since this heal, no controller is in charge of ${fields.join(', ')}. Heal again, or keep the value with "keelson keep".`;
-  const resolution: Healing | undefined =
+  const healing: Healing | undefined =
     hasDrift(shown) && !(earlier && 'reason' in earlier) ? { result: 'failed', reason } : earlier;
-  if (resolution) all.set(shown, resolution);
+  if (healing) all.set(shown, healing);
   return shown;
 }

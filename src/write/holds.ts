@@ -15,7 +15,7 @@ import type { ReleaseContext } from '../release/context.js';
 import { claimBy } from '../release/declarers.js';
 import { correctionOf } from '../release/inspect/dry-run.js';
 import { byFinding, type Compared, findingsIn, type Inspection } from '../release/inspect/inspection.js';
-import type { HoldCause } from '../release/state/state-format.js';
+import type { HoldCause } from '../release/state/observation-format.js';
 import { claimChanges, claimingRelease } from './other-releases.js';
 
 /** Why `watch` leaves a correction to a person, in a sentence and as the causes that are stored. */

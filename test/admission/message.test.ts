@@ -50,6 +50,11 @@ it.for<[string, Partial<Complaint>, string]>([
     {},
     'shop/web. The next Helm upgrade may overwrite it. To keep it: "keelson keep web -n shop --as values". To report it as paused: keelson pause',
   ],
+  [
+    "a Secret's edit",
+    { object: { apiVersion: 'v1', kind: 'Secret', name: 'web' } },
+    "To keep it: put it into the release's values.",
+  ],
   ['a deletion', { fields: [] }, 'shop/web. The next Helm upgrade may bring it back'],
   ["a namespace's deletion", { object: undefined, fields: [] }, 'shop/web. Keelson will not bring them back.'],
   ['an opt-out', { optsOut: true }, 'for good. Put it into the chart, or use a pause, which ends: keelson pause'],

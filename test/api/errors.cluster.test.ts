@@ -31,6 +31,7 @@ it.each<[keelson.ErrorCode, new (...args: never[]) => Error, () => Promise<unkno
   ['INVALID_INPUT', keelson.InputError, () => app.using((one) => one.pause({ ...scope, forMs: -1 }))],
   ['INVALID_INPUT', keelson.InputError, () => app.using((one) => one.heal({ ...scope, releases: [] }))],
   ['INVALID_INPUT', keelson.InputError, () => app.using((one) => one.heal({ ...scope, only: [] }))],
+  ['INVALID_INPUT', keelson.InputError, () => app.using((one) => one.heal({ ...scope, prune: 'no' as never }))],
   ['INVALID_INPUT', keelson.InputError, () => app.using((one) => one.keep({ ...scope, as: 'other' as never }))],
   ['INVALID_INPUT', keelson.InputError, () => app.using((one) => one.watch({ mode: 'Heal' } as never))],
   ['INVALID_INPUT', keelson.InputError, () => keelson.connect({ kubeconfig: cluster.kubeconfig, timeoutMs: -1 })],

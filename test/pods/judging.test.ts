@@ -1,12 +1,19 @@
 import { describe, expect, it } from 'vitest';
-import type { JsonObject } from '../../src/common/json.js';
+import type { Json, JsonObject } from '../../src/common/json.js';
 import { configUsesOf } from '../../src/drift/config-uses.js';
 import type { WorkloadStatus } from '../../src/drift/health/workload.js';
 import { isPersonsTool } from '../../src/drift/managers.js';
-import { healsInEffect, judgeStale, judgeStuck, lastingChanges, mayLeavePods } from '../../src/pods/after-heal.js';
+import {
+  healsInEffect,
+  judgeBehindFailure,
+  judgeStale,
+  judgeStuck,
+  lastingChanges,
+} from '../../src/pods/after-heal.js';
 import { judgeDebugging, judgeEdits, judgeReplicaSet } from '../../src/pods/edits.js';
 import { afterEviction, beforeEviction } from '../../src/pods/eviction-steps.js';
 import { factsOf, type PodFacts } from '../../src/pods/facts.js';
+import type { Change } from '../../src/release/state/journal-format.js';
 
 const at = (second: number) => new Date(second * 1000).toISOString();
 const WEB = { name: 'web', image: 'example.test/web:1', resources: { limits: { cpu: 0.5 } } };
@@ -19,7 +26,12 @@ const workload = (pod: JsonObject = { containers: [WEB] }, spec: JsonObject = {}
     ...spec,
   },
 });
-const rules = { declared: workload(), isPerson: (manager: string) => isPersonsTool(manager), isIgnored: () => false };
+const rules = {
+  declared: workload(),
+  inForce: [workload()],
+  isPerson: (manager: string) => isPersonsTool(manager),
+  isIgnored: () => false,
+};
 const wrote = (manager: string, fieldsV1: JsonObject, subresource?: string) => ({
   manager,
   fieldsV1,
@@ -214,7 +226,53 @@ it.each([
     { declared, status: status(), deployedAt: 0, now: 30 },
     [change],
   );
-  expect(mayLeavePods(declared) && verdict !== undefined).toBe(isStuck);
+  expect(verdict !== undefined).toBe(isStuck);
+});
+
+describe('a pod behind a stalled rollout', () => {
+  const web = '/spec/template/spec/containers';
+  const healed = (path: string, actual: Json, type: Change['type'] = 'added') =>
+    lastingChanges(
+      { ...CONFIG, kind: 'Deployment' },
+      workload(),
+      [{ path, field: path, type, actual, at: at(10) }],
+      20_000,
+    );
+  const judge = (own: Partial<PodFacts>, others: Partial<PodFacts>[], changes = healed(`${web}/0/image`, 'x')) => {
+    const pod = facts({ template: 'old', createdAt: 15_000, ...own });
+    const known = { declared: workload(), status: status({ template: undefined }), deployedAt: 0, now: 30_000 };
+    return judgeBehindFailure(pod, [pod, ...others.map((one) => facts(one))], known, changes);
+  };
+
+  it.each([
+    ['was made with the change', {}, [BROKEN], true],
+    [
+      'was made again later by its ReplicaSet',
+      { createdAt: 25_000 },
+      [BROKEN, { template: 'old', createdAt: 15_000 }],
+      true,
+    ],
+    ['is being replaced', {}, [{ ready: false }], false],
+    ['is older than the change', { createdAt: 5000 }, [BROKEN], false],
+    ['has an older sibling', {}, [BROKEN, { template: 'old', createdAt: 5000 }], false],
+    ['came with the heal', { createdAt: 20_000 }, [BROKEN], false],
+  ])('%s', (_, own, others, isStuck) => expect(judge(own, others) !== undefined).toBe(isStuck));
+
+  it.each([
+    [`${web}/0/securityContext`, { privileged: true }, 'added', /privileged/],
+    [`${web}/1`, { name: 'more', securityContext: { privileged: true } }, 'added', /privileged/],
+    [`${web}/0/image`, 'other.test/web:1', 'changed', /another registry/],
+    [`${web}/0/image`, 'example.test/web:2', 'changed', /^$/],
+  ] as const)('has the risk of its change to %s', (path, actual, type, reason) => {
+    expect(judge({}, [BROKEN], healed(path, actual, type))?.risk?.reason ?? '').toMatch(reason);
+  });
+});
+
+it('takes a value of any revision in force for no edit', () => {
+  const edited = pod({}, [wrote('kubectl-set', IMAGE)]);
+  const failed = workload({ containers: [{ ...WEB, image: 'example.test/web:2' }] });
+  expect(judgeEdits(edited, false, { ...rules, declared: failed, inForce: [failed] })).toBeDefined();
+  expect(judgeEdits(edited, false, { ...rules, declared: failed, inForce: [workload(), failed] })).toBeUndefined();
 });
 
 describe('an eviction', () => {

@@ -11,7 +11,6 @@ import { claimOf } from '../../helm/manifest.js';
 import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
 import { type FreeMemory, LARGE_OBJECT_BYTES, LiveBudget } from '../../release/budget.js';
 import type { ReleaseContext } from '../../release/context.js';
-import { readEarlierSecrets } from '../../release/earlier-secrets.js';
 import { confirmDrift } from '../../release/inspect/dry-run.js';
 import { inspect, inspectAndRemember, readLive } from '../../release/inspect/inspect.js';
 import { hasDrift, type Inspection, mayShowSecret } from '../../release/inspect/inspection.js';
@@ -20,6 +19,7 @@ import type { Change } from '../../release/state/journal-format.js';
 import { objectReport } from '../../report/build.js';
 import type { ControllerEventBus, DriftDetail, GuardedReleaseId, Notice } from '../../report/events.js';
 import type { Redactor } from '../../report/masking/redactor.js';
+import { learnPastSecrets } from '../../report/masking/redactor-for.js';
 import type { ObjectReport, ReportedChange } from '../../report/report.js';
 import { coveredFields, holdIfPersonInsists, holdsByField, noteChanges } from '../../write/careful/changes.js';
 import { verificationsOf } from '../../write/careful/verify.js';
@@ -175,9 +175,7 @@ export class ObjectGuard {
    */
   async readyToShow(inspection: Inspection): Promise<void> {
     const { context, redactor } = this.scope;
-    const revisions = mayShowSecret(inspection) ? redactor.unknownRevisions : [];
-    if (revisions.length > 0)
-      redactor.learnEarlier(await readEarlierSecrets(context.cluster, revisions, context.release));
+    if (mayShowSecret(inspection)) await learnPastSecrets(context, redactor);
   }
 
   /** A new status starts no check of a workload, but it may show that the rollout of a heal has failed. */

@@ -8,7 +8,6 @@ import { combine, type Settings } from '../../policy/settings.js';
 import { LARGE_OBJECT_BYTES } from '../../release/budget.js';
 import type { Cluster } from '../../release/cluster.js';
 import type { ReleaseContext } from '../../release/context.js';
-import { readEarlierSecrets } from '../../release/earlier-secrets.js';
 import { mayQuoteSecret } from '../../release/inspect/inspection.js';
 import type { Release } from '../../release/release.js';
 import type { StateSummary } from '../../release/state/state-format.js';
@@ -16,6 +15,7 @@ import { StateStore } from '../../release/state/state-store.js';
 import { checkedReport, shownPauses, uncheckedReport } from '../../report/build.js';
 import type { ControllerEventBus, GuardedReleaseId, JournalAccess, ReleaseView } from '../../report/events.js';
 import { Redactor } from '../../report/masking/redactor.js';
+import { learnPastSecrets } from '../../report/masking/redactor-for.js';
 import { count } from '../../report/plain-text.js';
 import type { ObjectReport, ReleaseReport } from '../../report/report.js';
 import { announce } from './hotfix/announce.js';
@@ -75,10 +75,9 @@ export class ReleasePublisher {
   }
 
   /** Applies the policies' masks. It reads the Secrets of earlier revisions if the reason of a pause may quote one. */
-  async prepareMasks({ cluster, release, settings, pauses }: ReleaseContext): Promise<void> {
-    this.redactor.maskBy(settings.mask);
-    const unknown = pauses.some(mayQuoteSecret) ? this.redactor.unknownRevisions : [];
-    if (unknown.length > 0) this.redactor.learnEarlier(await readEarlierSecrets(cluster, unknown, release));
+  async prepareMasks(context: ReleaseContext): Promise<void> {
+    this.redactor.maskBy(context.settings.mask);
+    if (context.pauses.some(mayQuoteSecret)) await learnPastSecrets(context, this.redactor);
   }
 
   /** Charges a large report at once, since such reports add up to more than the budget within a second. */

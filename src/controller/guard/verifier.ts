@@ -94,10 +94,8 @@ export class Verifier {
       return isStuck ? replaceBrokenPods(context, object, brokenTemplate) : undefined;
     };
     const problem = await deleteIfStuck().catch((error: unknown) => expectedFailure(error).message);
-    if (problem && problem !== this.#cleanUps.get(key)) {
-      const reason = `Its heal was taken back, but it waits for a broken pod. Delete that pod, which Keelson could not: ${problem}`;
-      announce(guard, { kind: 'refused', reason });
-    }
+    if (problem && problem !== this.#cleanUps.get(key))
+      announce(guard, { kind: 'refused', reason: `Its heal was taken back, but its rollout waits: ${problem}` });
     this.#cleanUps.set(key, problem ?? true);
   }
 

@@ -9,6 +9,12 @@ export const REPORT_CRD_NAME = `driftreports.${KEELSON_GROUP}`;
 
 const objectRef = { apiVersion: z.string(), kind: z.string(), namespace: z.string().optional(), name: z.string() };
 const riskSchema = z.object({ level: z.string(), reason: z.string() }).describe('How it weakens security.');
+const finding = {
+  reason: z.string(),
+  by: z.string().optional(),
+  at: z.string().optional(),
+  risk: riskSchema.optional(),
+};
 const changeSchema = z.object({
   path: z.string().describe('A JSON Pointer; empty for a missing object.'),
   field: z.string(),
@@ -38,10 +44,7 @@ export const driftReportStatusSchema = z.object({
       z.object({
         ...objectRef,
         tie: z.string().describe('copy, selects, routes, grants or leftover.'),
-        reason: z.string(),
-        by: z.string().optional(),
-        at: z.string().optional(),
-        risk: riskSchema.optional(),
+        ...finding,
       }),
     )
     .optional()
@@ -53,10 +56,7 @@ export const driftReportStatusSchema = z.object({
         namespace: z.string(),
         workload: z.string(),
         finding: z.string().describe('edited, debugged, stale or stuck.'),
-        reason: z.string(),
-        by: z.string().optional(),
-        at: z.string().optional(),
-        risk: riskSchema.optional(),
+        ...finding,
       }),
     )
     .optional()

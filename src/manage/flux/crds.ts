@@ -3,6 +3,7 @@ import type { JsonObject } from '../../common/json.js';
 import { conditionSchema } from '../../kube/conditions.js';
 import { AGE_COLUMN, type CrdColumn, column, conditionColumn, crdOf } from '../../kube/crd.js';
 import type { ApiKind } from '../../kube/resource.js';
+import { pluralOf } from '../../kube/resource.js';
 import { HELM_RELEASES } from '../../release/owners/flux.js';
 import { section, sections, text } from '../lifecycle/validation.js';
 import { helmReleaseSpecSchema } from './helm-release-schema.js';
@@ -83,8 +84,7 @@ export const FLUX_CRDS: readonly JsonObject[] = [
 function crd({ group, kind, versions: names }: ApiKind, short: string, spec: z.ZodType, status: z.ZodType): JsonObject {
   // Tools that wait for an object would take one without a status as ready.
   const schema = z.object({ spec, status: status.optional().meta({ default: { observedGeneration: -1 } }) });
-  const plural = `${kind.toLowerCase().replace(/y$/, 'ie')}s`;
   const columns = [...(OWN_COLUMNS[kind] ?? [column('URL', '.spec.url')]), ...READY_COLUMNS];
   const versions = names.map((name) => ({ name, schema, columns, statusSubresource: true }));
-  return crdOf({ group, kind, plural, scope: 'Namespaced', shortNames: [short], versions });
+  return crdOf({ group, kind, plural: pluralOf(kind), scope: 'Namespaced', shortNames: [short], versions });
 }

@@ -18,9 +18,9 @@ import { checkHelmRelease, checkSource, unsupportedIn, warningsAboutHelmRelease 
 import { FLUX_CRDS } from './crds.js';
 import { type HelmReleaseSpec, helmReleaseSpecSchema, parseHelmReleaseSpec } from './helm-release-schema.js';
 import { checkDependencies, healthCheckOf, healthCheckProblems } from './readiness.js';
+import { isSuspended } from './source.js';
 import { chartOf } from './source-chart.js';
 import { HELM_CONTROLLER, originLabels, ownChartOf, syncOwnChart } from './source-own-chart.js';
-import { isSuspended } from './source-schemas.js';
 import { isRequested } from './source-status.js';
 import { historyOf, lacksInventory, progressOf, recordedOf, statusOf } from './status.js';
 import { valuesOf } from './values.js';

@@ -6,8 +6,9 @@ import type { Desired } from '../lifecycle/desired.js';
 import { Blocked, type Inputs, notTrusted, Stalled } from '../lifecycle/managed-api.js';
 import { type ChartRequest, needsSignature } from '../sources/chart-request.js';
 import { SourceError, VerificationError } from '../sources/fetching.js';
+import { belongsToSourceController, isPublished, isSuspended, titleOf } from './source.js';
 import { assertUsable, chartSourceOf, trustedKeys } from './source-request.js';
-import { belongsToSourceController, isPublished, isSuspended, sourceKind, titleOf } from './source-schemas.js';
+import { sourceKind } from './source-schemas.js';
 import { FETCH_FAILED, tokenOf, VERIFICATION_ERROR, writeStatus } from './source-status.js';
 
 const DEFAULT_MS = 60_000;

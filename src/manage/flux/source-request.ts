@@ -7,7 +7,8 @@ import { Blocked, type Inputs, SECRET_KIND, Stalled } from '../lifecycle/managed
 import type { ChartSource, GitSource, RegistryAccess, Tls } from '../sources/chart-request.js';
 import { parsePublicKey } from '../sources/cosign.js';
 import { checkSource, refusedFields, refusedVerification } from './check.js';
-import { gitRepositorySpec, helmRepositorySpec, ociRepositorySpec, titleOf } from './source-schemas.js';
+import { titleOf } from './source.js';
+import { gitRepositorySpec, helmRepositorySpec, ociRepositorySpec } from './source-schemas.js';
 import { artifactOf, VERIFICATION_ERROR } from './source-status.js';
 
 const AUTHENTICATION_FAILED = 'AuthenticationFailed';

@@ -1,10 +1,17 @@
 import { dig, type JsonObject, numberAt, stringAt } from '../../common/json.js';
 import { annotationOf, generationOf } from '../../common/object.js';
 import { formatTime } from '../../common/units.js';
-import { condition, conditionsOf, type NewCondition, withTransitionTimes } from '../../kube/conditions.js';
+import {
+  condition,
+  conditionsOf,
+  isConditionTrue,
+  type NewCondition,
+  withTransitionTimes,
+} from '../../kube/conditions.js';
 import { Blocked, type Inputs } from '../lifecycle/managed-api.js';
 import type { ArtifactSource } from '../sources/chart-request.js';
-import { belongsToSourceController, isSuspended, SOURCES, sourceKind, titleOf } from './source-schemas.js';
+import { belongsToSourceController, isSuspended, titleOf } from './source.js';
+import { SOURCES, sourceKind } from './source-schemas.js';
 
 const HANDLED = {
   requestedAt: 'lastHandledReconcileAt',
@@ -86,8 +93,7 @@ export function artifactOf(source: JsonObject): Omit<ArtifactSource, 'kind'> | u
   if (!url) return undefined;
   const notReady = (why: string): Blocked => new Blocked('SourceNotReady', `${titleOf(source)} ${why}`);
   if (isSuspended(source)) {
-    const isVerified = conditionsOf(source).some(({ type, status }) => type === SOURCE_VERIFIED && status === 'True');
-    if (!dig(source, 'spec', 'verify') || isVerified) return { url, digest, revision };
+    if (!dig(source, 'spec', 'verify') || isConditionTrue(source, SOURCE_VERIFIED)) return { url, digest, revision };
     throw notReady('is suspended with an artifact that is not verified. Resume it.');
   }
   const ready = conditionsOf(source).find(({ type }) => type === 'Ready');

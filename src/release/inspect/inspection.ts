@@ -2,7 +2,15 @@ import { describePath, pointerOf } from '../../common/field-path.js';
 import type { Json, JsonObject } from '../../common/json.js';
 import { isSecret, resourceVersionOf } from '../../common/object.js';
 import { isServerDefault } from '../../drift/compare.js';
-import { type Finding, type Hold, isDrift, isExemptFor, type Verdict, withHold } from '../../drift/finding.js';
+import {
+  type Finding,
+  type Hold,
+  isAdmitted,
+  isDrift,
+  isExemptFor,
+  type Verdict,
+  withHold,
+} from '../../drift/finding.js';
 import type { HandBack } from '../../drift/hand-back.js';
 import { type Risk, riskOf } from '../../drift/risk/risk.js';
 import type { Declaration, DeclaredObject } from '../release.js';
@@ -82,7 +90,7 @@ export function inspectedVersionOf(inspection: Inspection): number | undefined {
 export function distance(inspection: Inspection): number {
   const findings = findingsIn(inspection);
   // What Helm wrote for another revision looks like admission's work, and must count against this one.
-  const counted = findings.filter((finding) => isDrift(finding) || isExemptFor(finding, 'admission'));
+  const counted = findings.filter((finding) => isDrift(finding) || isAdmitted(finding));
   // What people asked to leave alone only breaks ties. Under a pause, there is nothing else to go by.
   const excused = findings.filter((finding) => isExemptFor(finding, 'paused', 'ignored', 'opted-out'));
   return counted.length + excused.length / (excused.length + 1);

@@ -8,7 +8,7 @@ import type { KnownDrift } from '../../drift/known-drift.js';
 import { claimOf } from '../../helm/manifest.js';
 import type { IgnoreRule } from '../../policy/rules.js';
 import type { Declaration } from '../release.js';
-import type { HoldCause, StoredHolds } from '../state/state-format.js';
+import type { HoldCause, StoredHolds } from '../state/observation-format.js';
 import { findingsIn, type Inspection, inspectedVersionOf } from './inspection.js';
 
 /** An admitted write that is not visible in the object by then has failed. */

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { onFirstUse } from '../../common/collections.js';
-import { entriesOf, isObject, type Json, objectAt } from '../../common/json.js';
+import { parsePointer } from '../../common/field-path.js';
+import { entriesOf, isObject, type Json, type JsonObject, objectAt } from '../../common/json.js';
 import { isSecret, refOf } from '../../common/object.js';
 import { type Pause, pauseKey, refSchema, sameScope } from './pauses.js';
 
@@ -47,6 +48,8 @@ export const entrySchema = onFirstUse(() =>
     serial: z.number().optional(),
     undoneAt: z.string().optional(),
     undoneBy: z.string().optional(),
+    /** The fields that a take-back has left healed, since their changes were risks. */
+    stillHealed: listOf(z.string()).optional(),
     changes: listOf(changeSchema()),
     overwritten: listOf(
       z.object({
@@ -105,6 +108,23 @@ export function withoutValues(entry: ListedEntry): ListedEntry {
     return isBare || isSecretData(entry, change) ? change : { ...rest, abridged: true };
   });
   return { ...entry, changes };
+}
+
+/** Returns the Secret values that these entries hold, each as a Secret's `data`. */
+export function secretDataIn(entries: readonly JournalEntry[]): JsonObject[] {
+  const dataOf = (key: unknown, value?: Json): JsonObject => ({ [typeof key === 'string' ? key : '']: value });
+  return entries
+    .filter(({ object }) => isSecret(object))
+    .flatMap(({ changes, overwritten, wiped }) => [
+      ...changes
+        .filter(({ path }) => path.startsWith('/data'))
+        // A wiped value is not in `overwritten` if it cannot be put back.
+        .flatMap(({ path, expected, actual }) =>
+          (wiped ? [expected, actual] : [expected]).map((value) => dataOf(parsePointer(path)[1], value)),
+        ),
+      ...overwritten.filter(({ path }) => path[0] === 'data').map(({ path, before }) => dataOf(path[1], before)),
+      ...overwritten.filter(({ path }) => path.length === 0).map(({ before }) => objectAt(before, 'data')),
+    ]);
 }
 
 /** Keeps the first few changes, and counts the rest. */

@@ -4,10 +4,11 @@ import { gzipSync } from 'node:zlib';
 import type * as z from 'zod';
 import { DamagedError, type KeelsonError } from '../../common/errors.js';
 import type { Json } from '../../common/json.js';
-import { limitPassedBy, MAX_JSON_DEPTH, parseJson, stringifyJson } from '../../common/json-text.js';
+import { limitExceededBy, MAX_JSON_DEPTH, parseJson, stringifyJson } from '../../common/json-text.js';
 import { inflateAtMost } from '../../common/memory.js';
 import { entrySchema, type JournalEntry } from './journal-format.js';
 
+export const HOLDS = 'holds';
 export const ENTRY_PREFIX = 'journal.';
 /** An entry holds a live object's values a few levels down. */
 const MAX_DEPTH = MAX_JSON_DEPTH + 10;
@@ -30,7 +31,7 @@ function limitOf(key: string): { readonly mib: number; readonly values: number }
 export function pack(key: string, value: unknown): string | undefined {
   const { mib, values } = limitOf(key);
   const text = stringifyJson(value);
-  if (Buffer.byteLength(text) > mib << 20 || limitPassedBy(text, values, MAX_DEPTH)) return undefined;
+  if (Buffer.byteLength(text) > mib << 20 || limitExceededBy(text, values, MAX_DEPTH)) return undefined;
   return gzipSync(text).toString('base64');
 }
 
@@ -40,12 +41,12 @@ export function unpack<T>(secret: string, key: string, packed: string, schema: z
   let excess: string | undefined;
   try {
     const text = inflateAtMost(Buffer.from(packed, 'base64'), mib << 20)?.toString();
-    excess = text === undefined ? `inflates to more than ${mib} MiB` : limitPassedBy(text, values, MAX_DEPTH);
+    excess = text === undefined ? `inflates to more than ${mib} MiB` : limitExceededBy(text, values, MAX_DEPTH);
     if (text !== undefined && !excess) return schema.parse(parseJson(text));
   } catch {
     // It is reported below, without the cause, which could quote a value.
   }
-  const advice = key === 'holds' ? `${LOST_HOLDS} Then remove that key` : 'Remove that key';
+  const advice = key === HOLDS ? `${LOST_HOLDS} Then remove that key` : 'Remove that key';
   throw unreadable(secret, `has a damaged key "${key}"${excess ? `, which ${excess}` : ''}. ${advice}`);
 }
 

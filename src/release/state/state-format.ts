@@ -1,16 +1,21 @@
 import { randomBytes } from 'node:crypto';
-import * as z from 'zod';
-import { onFirstUse } from '../../common/collections.js';
+import type * as z from 'zod';
 import { TooLargeError } from '../../common/errors.js';
 import { entriesOf, type JsonObject, objectAt, stringAt } from '../../common/json.js';
 import { digestOf, tryParseJson } from '../../common/json-text.js';
 import { annotationOf, labelOf, refOf, resourceVersionOf } from '../../common/object.js';
 import type { RememberedCauses } from '../../drift/finding.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
-import { DEFAULT_HOLDS, IMPACTS } from '../../policy/policy.js';
 import { heldSchema, type StoredHeld, type Verification, verificationSchema } from './careful-format.js';
 import { type Command, commandSchema, entrySchema, type JournalEntry, listOf } from './journal-format.js';
-import { ENTRY_PREFIX, type PackedEntry, pack, packedBytes, packedIn, unpack, unreadable } from './packing.js';
+import {
+  authorsSchema,
+  rememberedSchema,
+  type StoredAuthors,
+  type StoredHolds,
+  storedHoldsSchema,
+} from './observation-format.js';
+import { ENTRY_PREFIX, HOLDS, type PackedEntry, pack, packedBytes, packedIn, unpack, unreadable } from './packing.js';
 import { type Pause, type PausedChange, pausedChangeSchema, pauseSchema } from './pauses.js';
 
 const STATE_FORMAT = '1';
@@ -33,7 +38,6 @@ const SERIAL = 'keelson.dev/commands';
 const COMMANDS = 'commands';
 /** The revision that the key `holds` is about, so that a metadata-only watch knows whether there are any to read. */
 const HOLDS_REVISION = 'keelson.dev/holds';
-const HOLDS = 'holds';
 /** How many changes the key `authors` lists, so that it is read only where there are any. */
 const AUTHOR_COUNT = 'keelson.dev/authors';
 const AUTHORS = 'authors';
@@ -44,43 +48,6 @@ const HELD = 'held';
 const VERIFICATIONS = 'keelson.dev/verifying';
 export const MOST_COMMANDS = { count: 500, bytes: 48 << 10 } as const;
 
-const rememberedSchema = onFirstUse(() => z.record(z.string(), z.record(z.string(), z.enum(['hook', 'adoption']))));
-const authorsSchema = onFirstUse(() =>
-  listOf(
-    z.object({
-      object: z.string(),
-      field: z.string(),
-      by: z.string(),
-      at: z.string().optional(),
-      digests: listOf(z.string()),
-    }),
-  ),
-);
-
-const causeSchema = onFirstUse(() =>
-  z.union([
-    z.object({ by: z.literal('policy'), impact: z.enum(IMPACTS) }),
-    z.object({ by: z.literal('default'), impact: z.enum([...DEFAULT_HOLDS, 'data-loss']) }),
-  ]),
-);
-
-/** What `watch` must still know after a restart, so that it holds the same corrections as before. Objects are named by their keys. */
-const storedHoldsSchema = onFirstUse(() =>
-  z.object({
-    /** A later revision ends all of this. */
-    revision: z.number(),
-    /** The fields that are held for the impact of their correction. */
-    fields: listOf(z.object({ object: z.string(), field: z.string(), causes: listOf(causeSchema()) })),
-    /** The objects that another release had taken over when they were last seen, and that release. */
-    claims: listOf(z.object({ object: z.string(), release: z.string() })),
-    /** For each object that has been checked after a hook, what was missing then, and has been ever since. Whatever else is missing went later. */
-    missingSinceHook: listOf(z.object({ object: z.string(), fingerprints: listOf(z.string()) })),
-  }),
-);
-
-export type HoldCause = z.infer<ReturnType<typeof causeSchema>>;
-export type StoredHolds = z.infer<ReturnType<typeof storedHoldsSchema>>;
-export type StoredAuthors = z.infer<ReturnType<typeof authorsSchema>>;
 /** The keys of the state that hold what `watch` has seen. */
 export type StateKey = 'holds' | 'authors' | 'remembered' | 'pausedChanges';
 

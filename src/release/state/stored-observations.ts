@@ -8,7 +8,8 @@ import { unlessForbidden } from '../../kube/api-error.js';
 import { DRIFT_REPORTS } from '../../kube/resource.js';
 import type { ReleaseContext } from '../context.js';
 import { claimBy } from '../declarers.js';
-import type { StateKey, StoredAuthors, StoredHolds } from './state-format.js';
+import type { StoredAuthors, StoredHolds } from './observation-format.js';
+import type { StateKey } from './state-format.js';
 
 // Some of what `watch` has seen cannot be seen again: what it holds, what hooks wrote, and who made the current drift.
 // It saves that in the release's state, for its next start and for commands. Where it may not write the state, the

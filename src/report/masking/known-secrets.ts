@@ -1,11 +1,9 @@
 import { LruCache } from '../../common/collections.js';
-import { parsePointer } from '../../common/field-path.js';
-import { entriesOf, isObject, type Json, type JsonObject, objectAt } from '../../common/json.js';
+import { entriesOf, isObject, type Json } from '../../common/json.js';
 import { isSecret } from '../../common/object.js';
 import { type RevisionRef, revisionsInForce } from '../../helm/revision-ref.js';
 import { type EarlierSecrets, MAX_MASKED_SIZE, revisionsToMask, sizeToMask } from '../../release/earlier-secrets.js';
 import type { Release } from '../../release/release.js';
-import type { JournalEntry } from '../../release/state/journal-format.js';
 import { SecretFinder } from './secret-finder.js';
 import { formsOf, publicNamesOf, type SecretForms } from './secret-forms.js';
 
@@ -138,21 +136,4 @@ export class KnownSecrets {
 function valuesIn(encoded: Json | undefined, key: string | undefined): [id: string, SecretValue][] {
   if (isObject(encoded)) return entriesOf(encoded).flatMap(([name, inner]) => valuesIn(inner, name));
   return typeof encoded === 'string' ? [[`${key ?? ''}=${encoded}`, { key, encoded }]] : [];
-}
-
-/** Returns the Secret values that these entries hold, each as a Secret's `data`. */
-export function secretDataIn(entries: readonly JournalEntry[]): JsonObject[] {
-  const dataOf = (key: unknown, value?: Json): JsonObject => ({ [typeof key === 'string' ? key : '']: value });
-  return entries
-    .filter(({ object }) => isSecret(object))
-    .flatMap(({ changes, overwritten, wiped }) => [
-      ...changes
-        .filter(({ path }) => path.startsWith('/data'))
-        // A wiped value is not in `overwritten` if it cannot be put back.
-        .flatMap(({ path, expected, actual }) =>
-          (wiped ? [expected, actual] : [expected]).map((value) => dataOf(parsePointer(path)[1], value)),
-        ),
-      ...overwritten.filter(({ path }) => path[0] === 'data').map(({ path, before }) => dataOf(path[1], before)),
-      ...overwritten.filter(({ path }) => path.length === 0).map(({ before }) => objectAt(before, 'data')),
-    ]);
 }

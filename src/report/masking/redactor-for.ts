@@ -2,13 +2,24 @@ import { isSecret } from '../../common/object.js';
 import { unlessForbidden } from '../../kube/api-error.js';
 import { SECRETS } from '../../kube/resource.js';
 import type { ReleaseContext } from '../../release/context.js';
-import { readAllSecrets, readEarlierSecrets } from '../../release/earlier-secrets.js';
+import { readAllSecrets, readEarlierSecrets, readPastSecrets } from '../../release/earlier-secrets.js';
 import type { Records } from '../../release/state/journal-listing.js';
 import { Redactor } from './redactor.js';
 
 /** Makes a redactor that knows the Secret values of every stored revision, of the live Secrets, and of the journal. */
 export async function redactorFor({ cluster, release, settings }: ReleaseContext, journal: Records): Promise<Redactor> {
   return Redactor.create({ release, earlier: await readAllSecrets(cluster, release), masks: settings.mask, journal });
+}
+
+/** Has a redactor of `watch` learn the Secret values that it lacks. It sends no request once it has them all. */
+export async function learnPastSecrets(context: ReleaseContext, redactor: Redactor): Promise<void> {
+  const { unknownRevisions, hasReadJournal } = redactor;
+  if (hasReadJournal && unknownRevisions.length === 0) return;
+  const past = await (hasReadJournal
+    ? readEarlierSecrets(context.cluster, unknownRevisions, context.release)
+    : readPastSecrets(context, unknownRevisions));
+  redactor.learnEarlier(past);
+  redactor.hasReadJournal ||= past.problem === undefined || past.revisions.length > 0;
 }
 
 /**
@@ -19,7 +30,7 @@ export async function reasonToStore(context: ReleaseContext, reason: string): Pr
   const { cluster, release, settings } = context;
   const secrets = release.objects.filter(({ ref }) => isSecret(ref));
   const [earlier, live] = await Promise.all([
-    readEarlierSecrets(cluster, release.stored.revisions, release),
+    readPastSecrets(context, release.stored.revisions),
     Promise.all(secrets.map(({ ref }) => unlessForbidden(cluster.client.get(SECRETS, ref)))),
   ]);
   const redactor = Redactor.create({ release, earlier, masks: settings.mask });

@@ -14,7 +14,7 @@ import type { MaskRule } from '../../policy/rules.js';
 import { type EarlierSecrets, MAX_MASKED_SIZE } from '../../release/earlier-secrets.js';
 import { type Inspection, mayBeSecret } from '../../release/inspect/inspection.js';
 import type { Release } from '../../release/release.js';
-import type { Change, JournalEntry } from '../../release/state/journal-format.js';
+import { type Change, type JournalEntry, secretDataIn } from '../../release/state/journal-format.js';
 import type { Records } from '../../release/state/journal-listing.js';
 import type { Healing } from '../../write/heal.js';
 import type { Masked, ObjectReport, Remark, ReportedChange, Shown } from '../report.js';
@@ -31,7 +31,7 @@ import {
 } from './credential-places.js';
 import { credentialSpans, type TextKind } from './credential-text.js';
 import { KnownCredentials } from './known-credentials.js';
-import { KnownSecrets, secretDataIn } from './known-secrets.js';
+import { KnownSecrets } from './known-secrets.js';
 import { HIDDEN, maskVersions, withoutQuoted, withoutSpans, withoutWords } from './secret-finder.js';
 import { isNamingPlace, MIN_EMBEDDED, spellingsOf } from './secret-forms.js';
 
@@ -59,6 +59,8 @@ interface ReleaseSources {
 export class Redactor {
   readonly #secrets = new KnownSecrets();
   readonly #credentials = new KnownCredentials();
+  /** `watch` reads the journal for its Secret values once, since it sees every later value live. */
+  hasReadJournal = false;
 
   private constructor(private readonly isWatching: boolean) {}
 

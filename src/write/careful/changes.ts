@@ -120,23 +120,24 @@ export function holdOnEdit(
 
 /** Returns the holds on an object's changes, by their fields. */
 export function holdsByField(context: ReleaseContext, inspection: Inspection): Map<string, HeldChange> {
-  const edits = context.held.on(inspection.object.key).length > 0 ? editsIn(inspection) : [];
-  return new Map(
-    edits.flatMap((edit) => {
-      const hold = holdOnEdit(context, inspection, edit);
-      return hold ? [[edit.field, hold]] : [];
-    }),
-  );
+  return byField(context, inspection, (edit) => holdOnEdit(context, inspection, edit));
 }
 
 /** Returns the stored holds by the fields that they cover, even where a risk overrules them. No fight's timer delays those. */
-export function coveredFields({ held }: ReleaseContext, inspection: Inspection): Map<string, HeldChange> {
-  const holds = held.on(inspection.object.key);
-  const fields = holds.length > 0 ? editsIn(inspection).map(({ field }) => field) : [];
+export function coveredFields(context: ReleaseContext, inspection: Inspection): Map<string, HeldChange> {
+  return byField(context, inspection, ({ field }) => holdCovering(context.held.on(inspection.object.key), field));
+}
+
+function byField(
+  { held }: ReleaseContext,
+  inspection: Inspection,
+  holdOn: (edit: Edit) => HeldChange | undefined,
+): Map<string, HeldChange> {
+  const edits = held.on(inspection.object.key).length > 0 ? editsIn(inspection) : [];
   return new Map(
-    fields.flatMap((field) => {
-      const hold = holdCovering(holds, field);
-      return hold ? [[field, hold]] : [];
+    edits.flatMap((edit) => {
+      const hold = holdOn(edit);
+      return hold ? [[edit.field, hold]] : [];
     }),
   );
 }

@@ -1,6 +1,7 @@
 import { retry } from '../../common/async.js';
 import { onFirstUse } from '../../common/collections.js';
 import { expectedFailure } from '../../common/errors.js';
+import { describePath } from '../../common/field-path.js';
 import { equal, type JsonObject } from '../../common/json.js';
 import { describeRef, generationOf, isTerminating, objectKey, refOf, resourceVersionOf } from '../../common/object.js';
 import { compare } from '../../drift/compare.js';
@@ -79,10 +80,8 @@ export async function takeBack(
   });
   const outcome = await reverse(context, { object, id, template, evidence, user, brokenTemplate, first });
   if (outcome.result !== 'taken-back') return { ...outcome, configuration };
-  const problem =
-    brokenTemplate &&
-    (await replaceBrokenPods(context, object, brokenTemplate).catch((error) => expectedFailure(error).message));
-  if (problem) remarks.push(`delete the broken pod, which Keelson could not: ${problem}`);
+  const problem = brokenTemplate && (await replaceBrokenPods(context, object, brokenTemplate));
+  if (problem) remarks.push(problem);
   return { ...outcome, reason: [outcome.reason, ...remarks].join('; '), configuration };
 }
 
@@ -131,8 +130,8 @@ async function reverse(
       return outdated('Its pod template has changed again since the heal.');
     const intact = entry.overwritten.filter((one) => !changed.includes(one));
     const whole = putBack(live, intact);
-    const safe = await withoutNewRisks(context, object, live, whole);
-    const target = withoutManagedFields(safe);
+    const risks = await newRisksIn(context, object, live, whole);
+    const target = withoutManagedFields(risks.length > 0 ? buildTarget(whole, risks, risks) : whole);
     if (equal(contentOf(target), contentOf(live))) return outdated('All that the heal overwrote is a risk.');
     const approval = await preflight(context, { ref: object.ref, resource });
     if ('refusal' in approval) return { result: 'refused', reason: approval.refusal };
@@ -143,15 +142,17 @@ async function reverse(
     await first?.();
     const generation = specVersionOf(live);
     const hold = { object: object.key, cause: 'taken-back', reason, generation, brokenTemplate } as const;
-    held.add(entry.changes.map(({ field }) => ({ ...hold, field })));
+    const fields = entry.changes.map(({ field }) => field);
+    const stillHealed = fields.filter((field) => risks.some(({ at }) => describePath(at.path) === field));
+    held.add(fields.map((field) => ({ ...hold, field })));
     await held.save();
     return journalledWrite(context, approval, {
       intent: {
         action: 'undo',
         id,
-        entry,
+        entry: stillHealed.length > 0 ? { ...entry, stillHealed } : entry,
         user,
-        takenBackFor: safe === whole ? evidence : `${evidence}; its risks stay removed`,
+        takenBackFor: risks.length === 0 ? evidence : `${evidence}; its risks stay removed`,
       },
       send: () => send(false),
       readBack: async () => {
@@ -177,27 +178,35 @@ function specVersionOf(live: JsonObject): number {
   return generationOf(live) ?? Number(resourceVersionOf(live));
 }
 
-/** Returns `target` with the declared values in place of the risks that it has and `live` has not. */
-async function withoutNewRisks(
+/** Returns the risks that `target` has and `live` has not. */
+async function newRisksIn(
   context: ReleaseContext,
   { ref, declarations: [{ body }] }: DeclaredObject,
   live: JsonObject,
   target: JsonObject,
-): Promise<JsonObject> {
+): Promise<Finding[]> {
   const schema = await context.cluster.schemaOf(refOf(body));
   const { reachesBelow } = new Exemptions(context, ref, body, live);
   const present = new Set(compare(body, live, schema, reachesBelow).map(fingerprintOf));
-  const risks = compare(body, target, schema, reachesBelow)
+  return compare(body, target, schema, reachesBelow)
     .filter((one) => !present.has(fingerprintOf(one)) && riskOf(one, body, target))
     .map((one): Finding => ({ ...one, verdict: { kind: 'drift' } }));
-  return risks.length > 0 ? buildTarget(target, risks, risks) : target;
 }
 
 /**
  * Deletes the unready pods that have the template of the heal, since a StatefulSet waits for them for ever. It returns
- * the reason if it may not.
+ * what a person has to do if that fails.
  */
 export async function replaceBrokenPods(
+  context: ReleaseContext,
+  object: DeclaredObject,
+  template: string,
+): Promise<string | undefined> {
+  const obstacle = await deleteBrokenPods(context, object, template).catch((error) => expectedFailure(error).message);
+  return obstacle && `delete the broken pod, which Keelson could not: ${obstacle}`;
+}
+
+async function deleteBrokenPods(
   context: ReleaseContext,
   object: DeclaredObject,
   template: string,

@@ -59,13 +59,22 @@ describe.concurrent('an upgrade over a hotfix', () => {
     expect(await watch.told('adopted')).toMatchObject({ changes: [{ field: 'spec.replicas' }] });
     const history = (await cli(app, 'history')).stdout;
     expect(history).toMatch(/Deployment.* wiped by an upgrade or rollback \(revision 2\)/);
-    const undos = [await cli(app, 'undo', '--yes'), await cli(app, 'undo', '--yes')];
+    const first = await cli(app, 'undo', '--yes');
+    // Only the journal has the Secret's hotfix now, and the Deployment has a copy of it.
+    const between = await cli(app, 'diff', '-o=json');
+    const undos = [first, await cli(app, 'undo', '--yes')];
     expect(undos).toMatchObject([{ code: 0, stdout: expect.stringContaining('revision 2 wiped') }, { code: 0 }]);
     expect(await app.read('deployment/app', '..env[*].value')).toBe(`one fast ${hotfix} on`);
     expect((await app.get('secret/app')).data?.password).toBe(btoa(hotfix));
     expect(await watch.told('undone', 2)).toMatchObject({ wiped: true });
     expect(watch.all('resolved')).toEqual([]);
-    const shown = [watch.output(), history, ...undos.map(({ stdout }) => stdout), await eventsOf(app, 'ChangeWiped')];
+    const shown = [
+      watch.output(),
+      history,
+      between.stdout,
+      ...undos.map(({ stdout }) => stdout),
+      await eventsOf(app, 'ChangeWiped'),
+    ];
     for (const secret of [declared, hotfix]) expect(shown.join()).not.toMatch(new RegExp(`${secret}|${btoa(secret)}`));
   });
 

@@ -1,9 +1,9 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
 import type { JournalEntry } from '../../../src/release/state/journal-format.js';
+import { secretDataIn } from '../../../src/release/state/journal-format.js';
 import { JournalAllowance, JournalListing } from '../../../src/release/state/journal-listing.js';
 import { State } from '../../../src/release/state/state-format.js';
-import { secretDataIn } from '../../../src/report/masking/known-secrets.js';
 
 const release = { namespace: 'shop', name: 'web' };
 const packed = (value: unknown): string => gzipSync(JSON.stringify(value)).toString('base64');

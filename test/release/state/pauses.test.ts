@@ -4,6 +4,7 @@ import { reportStatusOf } from '../../../src/controller/publish/report-status.js
 import { renderHtml, renderMarkdown, renderText } from '../../../src/index.js';
 import { combine } from '../../../src/policy/settings.js';
 import { activePauses, pauseOn, reminderTime } from '../../../src/release/state/pauses.js';
+import { summaryOf } from '../../../src/release/state/state-format.js';
 import { reportOf } from '../../../src/report/summary.js';
 
 const time = (clock: string) => `2030-01-01T${clock}Z`;
@@ -52,4 +53,10 @@ it('every format says that a pause lasts until adopted', () => {
     JSON.stringify(status.conditions),
   ])
     expect(text).toContain('until a revision adopts the changes');
+});
+
+it.each(['[{}]', '{', '7'])('lists a state whose pauses are damaged: %s', (pauses) => {
+  const labels = { owner: 'keelson', name: 'web' };
+  const metadata = { name: 'keelson.state.web', labels, annotations: { 'keelson.dev/pauses': pauses } };
+  expect(summaryOf({ metadata })).toMatchObject({ name: 'web', pauses: [] });
 });

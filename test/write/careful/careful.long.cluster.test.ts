@@ -1,6 +1,7 @@
-import { afterAll, beforeAll, describe, it, type TestContext } from 'vitest';
+import { afterAll, beforeAll, describe, it, type TestContext, vi } from 'vitest';
 import type { TestCluster } from '../../support/cluster.js';
 import { type ControlPlane, startControlPlane } from '../../support/control-plane.js';
+import { Kubelet } from '../../support/kubelet.js';
 import { configMap, deployment, object, WEB } from '../../support/manifests.js';
 import { define } from '../../support/owner-fixtures.js';
 import { nextSecond, objectsOf } from '../../support/test-release.js';
@@ -75,6 +76,29 @@ describe.concurrent('a take-back', () => {
       context.expect(values).toEqual(['fix', 'world']);
     },
   );
+
+  it('leaves a risk healed, and reports the pods that keep it while their replacements fail', async (context) => {
+    const { expect } = context;
+    const release = await CarefulRelease.install(context, cluster, withTag('crash'));
+    await nextSecond();
+    await release.app.patch('deployment/app', [
+      ['replace', `${WEB}/image`, image('fixed')],
+      ['add', '/spec/template/spec/hostPID', true],
+    ]);
+    await release.kubelet.ready(2, 'fixed');
+    await release.kubelet.stop();
+    Kubelet.start(context, cluster, release.app.namespace, () => 'CrashLoopBackOff');
+    await nextSecond();
+    await release.watch();
+    expect((await release.line('taken-back')).changes.map(({ field }) => field)).toEqual([
+      expect.stringMatching(/image$/),
+    ]);
+    const stuck = { finding: 'stuck', risk: { reason: expect.stringContaining('hostPID') } };
+    await vi.waitFor(
+      async () => expect((await release.app.diff()).releases[0]?.pods).toMatchObject([stuck, stuck]),
+      20_000,
+    );
+  });
 
   it("goes by a Rollout's status", async (context) => {
     const manifest = workload('Rollout', 'replicas: 1,', 'argoproj.io/v1alpha1');

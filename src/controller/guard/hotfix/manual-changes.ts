@@ -14,12 +14,12 @@ import { overwrittenBy } from '../../../drift/overwritten.js';
 import { hasMoved, ReleaseMovedError } from '../../../helm/storage.js';
 import { KindNotServedError } from '../../../kube/discovery.js';
 import type { ReleaseContext } from '../../../release/context.js';
-import { readEarlierSecrets } from '../../../release/earlier-secrets.js';
 import { changeOf, findingsIn, type Inspection, missingChange } from '../../../release/inspect/inspection.js';
 import type { Change } from '../../../release/state/journal-format.js';
 import type { PausedChange } from '../../../release/state/pauses.js';
 import type { ControllerEventBus, GuardedReleaseId } from '../../../report/events.js';
 import type { Redactor } from '../../../report/masking/redactor.js';
+import { learnPastSecrets } from '../../../report/masking/redactor-for.js';
 import { type Edit, editsIn } from '../../../write/careful/changes.js';
 import { journalWiped } from '../../../write/wiped.js';
 import { announce, commandFor } from './announce.js';
@@ -148,8 +148,7 @@ export class ManualChanges {
     const wiped = ended.filter(({ mark }) => !hasChange(live, mark));
     const declared = ended.filter((one) => !wiped.includes(one));
     const [adopted, undecided] = status === 'deployed' ? [declared, []] : [[], declared];
-    const unknown = ended.length > 0 ? redactor.unknownRevisions : [];
-    if (unknown.length > 0) redactor.learnEarlier(await readEarlierSecrets(context.cluster, unknown, context.release));
+    if (ended.length > 0) await learnPastSecrets(context, redactor);
 
     const tell = (event: 'wiped' | 'adopted', changes: readonly Change[], reason: string, id?: number): void => {
       redactor.learnFromChanges(ref, changes);
