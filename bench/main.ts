@@ -130,4 +130,4 @@ async function onFreshCluster(bench: (cluster: TestCluster) => Promise<void>): P
 }
 
 if (!values.pods) await onFreshCluster(benchWithoutPods);
-await onFreshCluster((cluster) => benchPods(cluster, RELEASES));
+await onFreshCluster((bare) => onFreshCluster((full) => benchPods(bare, full, RELEASES)));

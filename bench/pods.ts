@@ -1,15 +1,15 @@
-// Measures what pods cost: the same releases are scanned and watched without pods, and then with them.
+// Measures what pods cost. Two control planes have the same releases, one with pods and one without, and take turns.
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { Client } from 'undici';
 import { listAt } from '../src/common/json.js';
 import type { TestCluster } from '../test/support/cluster.js';
-import { startWatch } from '../test/support/watching.js';
+import { startWatch, type Watching } from '../test/support/watching.js';
 import { startEditor, VARIABLE } from './edits.js';
 import { call, installFleet, REPLICAS, USER } from './fleet.js';
 import { addPods, completeRollouts, podUrlOf, reportStatus } from './fleet-pods.js';
-import { mebibytes, median, mediansInTurn, quantile, row, times } from './measure.js';
+import { mebibytes, mediansInTurn, row } from './measure.js';
 
 const SCANS = 7;
 const MOST_HEALS = 40;
@@ -20,13 +20,6 @@ interface Fleet {
   readonly cluster: TestCluster;
   readonly kubeconfig: string;
   readonly releases: number;
-}
-
-interface WatchFigures {
-  readonly configMapMs: number;
-  readonly deploymentMs: number;
-  readonly churnRequests: number;
-  readonly peak: number;
 }
 
 async function scan({ cluster, kubeconfig }: Fleet, expectedFindings: number): Promise<void> {
@@ -57,68 +50,67 @@ async function requestsOnceQuiet(cluster: TestCluster): Promise<number> {
   }
 }
 
-async function medianHeal(cluster: TestCluster, releases: readonly number[], field?: typeof VARIABLE): Promise<number> {
-  const editor = await startEditor(cluster, field);
-  const heals = times(
-    releases.length,
-    (run) => editor.editUntilHealed(releases[run] ?? 0),
-    () => sleep(100),
+/** Returns the median heal in each fleet. A release's first heal creates its journal, so each `turn` has its own releases. */
+async function medianHeals(fleets: readonly Fleet[], turn: number, field?: typeof VARIABLE): Promise<number[]> {
+  const rounds = Math.min(MOST_HEALS, Math.floor(Math.min(...fleets.map(({ releases }) => releases)) / 3));
+  const editors = await Promise.all(fleets.map(({ cluster }) => startEditor(cluster, field)));
+  const heals = editors.map((editor) => (round: number) => editor.editUntilHealed(turn * rounds + round));
+  return mediansInTurn(rounds, heals, { between: () => sleep(100) }).finally(() =>
+    Promise.all(editors.map((editor) => editor.close())),
   );
-  return quantile(await heals.finally(() => editor.close()), 0.5);
 }
 
-/** A release's first heal creates its journal, so each `turn` heals releases of its own. */
-async function measureWatch(
-  { cluster, kubeconfig, releases }: Fleet,
-  turn: 0 | 1 | 2,
-  churn?: () => Promise<void>,
-): Promise<WatchFigures> {
-  const length = Math.min(MOST_HEALS, Math.floor(releases / 6));
-  const share = (n: number): number[] => Array.from({ length }, (_, run) => n * length + run);
-  const watch = await startWatch(cluster, ['-A', '--mode=heal'], { kubeconfig });
-  try {
-    await requestsOnceQuiet(cluster);
-    const configMapMs = await medianHeal(cluster, share(2 * turn));
-    const deploymentMs = await medianHeal(cluster, share(2 * turn + 1), VARIABLE);
-    const before = await requestsOnceQuiet(cluster);
-    await churn?.();
-    const churnRequests = (await requestsOnceQuiet(cluster)) - before;
-    return { configMapMs, deploymentMs, churnRequests, peak: mebibytes(watch.pid, 'VmHWM') };
-  } finally {
-    await watch.stop();
-  }
-}
-
-/** Installs a fleet, and prints what its pods add to `diff -A` and to `watch`. */
-export async function benchPods(cluster: TestCluster, releases: number): Promise<void> {
-  console.log(`${releases} releases, without pods and with ${releases * REPLICAS}`);
-  const fleet = { cluster, releases, kubeconfig: await installFleet(cluster, releases) };
-  await completeRollouts(cluster, releases);
-  // A server that has just started is slower, which would flatter the figures with pods.
-  await measureWatch(fleet, 0);
-  const bareWatch = await measureWatch(fleet, 1);
-  const bareScan = await median(SCANS, () => scan(fleet, 0));
-
-  await addPods(cluster, releases);
+async function benchScans(bare: Fleet, full: Fleet): Promise<void> {
   const edit = [{ op: 'replace', path: '/spec/containers/0/image', value: 'example.test/web:debug' }];
-  await call(cluster, 'PATCH', `${podUrlOf(0, 1)}?fieldManager=kubectl-set`, edit, 'application/json-patch+json');
-  const [floor = 0, fullScan = 0] = await mediansInTurn(SCANS, [() => listPodMetadata(fleet), () => scan(fleet, 1)]);
+  await call(full.cluster, 'PATCH', `${podUrlOf(0, 1)}?fieldManager=kubectl-set`, edit, 'application/json-patch+json');
+  const works = [() => listPodMetadata(full), () => scan(bare, 0), () => scan(full, 1)];
+  const [floor = 0, without = 0, withPods = 0] = await mediansInTurn(SCANS + 1, works, { warmUp: 1 });
   row("floor: list and parse the pods' metadata", floor, 'ms');
-  row('diff -A, without pods', bareScan, 'ms');
-  row('diff -A, what pods add', fullScan - bareScan, 'ms', ['the floor', floor]);
+  row('diff -A, without pods', without, 'ms');
+  row('diff -A, what pods add', withPods - without, 'ms', ['the floor', floor]);
+}
 
-  const full = await measureWatch(fleet, 2, async () => {
+async function benchWatches(bare: Fleet, full: Fleet): Promise<void> {
+  const { cluster, releases } = full;
+  const fleets = [bare, full];
+  const watches: Watching[] = [];
+  try {
+    for (const fleet of fleets) {
+      watches.push(await startWatch(fleet.cluster, ['-A', '--mode=heal'], fleet));
+      await requestsOnceQuiet(fleet.cluster);
+    }
+    // A process that has just started is slower, so the first turn only warms up.
+    await medianHeals(fleets, 0);
+    for (const [turn, field] of [undefined, VARIABLE].entries()) {
+      const [without = 0, withPods = 0] = await medianHeals(fleets, turn + 1, field);
+      const what = `edit to healed, a ${field?.kind ?? 'ConfigMap'}`;
+      row(`${what}, without pods`, without, 'ms');
+      row(`${what}, with pods`, withPods, 'ms', ['without', without]);
+    }
+    const before = await requestsOnceQuiet(cluster);
     for (let round = 0; round < 2 * CHURN_ROUNDS; round++)
       await pLimit(8).map(Array(releases).keys(), (i) => reportStatus(cluster, i, 0, round % 2 === 1));
-  });
-  row('watch, peak memory without pods', bareWatch.peak, 'MiB');
-  row('watch, what pods add to that', full.peak - bareWatch.peak, 'MiB');
-  row(`watch, requests for ${2 * CHURN_ROUNDS * releases} updates of pods' statuses`, full.churnRequests, '');
-  for (const [kind, key] of [
-    ['ConfigMap', 'configMapMs'],
-    ['Deployment', 'deploymentMs'],
-  ] as const) {
-    row(`edit to healed, a ${kind}, without pods`, bareWatch[key], 'ms');
-    row(`edit to healed, a ${kind}, with pods`, full[key], 'ms', ['without', bareWatch[key]]);
+    const requests = (await requestsOnceQuiet(cluster)) - before;
+    row(`watch, requests for ${2 * CHURN_ROUNDS * releases} updates of pods' statuses`, requests, '');
+    const [without = 0, withPods = 0] = watches.map(({ pid }) => mebibytes(pid, 'VmHWM'));
+    row('watch, peak memory without pods', without, 'MiB');
+    row('watch, what pods add to that', withPods - without, 'MiB');
+  } finally {
+    await Promise.all(watches.map((watch) => watch.stop()));
   }
+}
+
+async function fleetOn(cluster: TestCluster, releases: number): Promise<Fleet> {
+  const kubeconfig = await installFleet(cluster, releases);
+  await completeRollouts(cluster, releases);
+  return { cluster, releases, kubeconfig };
+}
+
+/** Installs a fleet on each cluster, and prints what the pods of the second add to `diff -A` and to `watch`. */
+export async function benchPods(first: TestCluster, second: TestCluster, releases: number): Promise<void> {
+  console.log(`${releases} releases, without pods and with ${releases * REPLICAS}`);
+  const [bare, full] = await Promise.all([fleetOn(first, releases), fleetOn(second, releases)]);
+  await addPods(second, releases);
+  await benchScans(bare, full);
+  await benchWatches(bare, full);
 }
