@@ -6,7 +6,12 @@ import { formatTime } from '../common/units.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import { isUnanswered } from '../kube/api-error.js';
 import { type NumberedEntry, replayCommands } from '../release/state/journal-format.js';
-import { JournalAllowance, JournalListing, type Records, SHARE_IN_PASSING } from '../release/state/journal-listing.js';
+import {
+  BACKGROUND_READ_SHARE,
+  JournalAllowance,
+  JournalListing,
+  type Records,
+} from '../release/state/journal-listing.js';
 import { type Pause, unexpired } from '../release/state/pauses.js';
 import type { StateSummary } from '../release/state/state-format.js';
 import {
@@ -192,7 +197,7 @@ class CommandFollower {
 
   async #read(now: number): Promise<Commands> {
     const { store } = this.access;
-    const listing = new JournalListing(this.release, new JournalAllowance(SHARE_IN_PASSING));
+    const listing = new JournalListing(this.release, new JournalAllowance(BACKGROUND_READ_SHARE));
     const state = await store.read();
     // The count starts again if the state was deleted.
     const seen = state.serial < this.#serial ? 0 : this.#serial;
@@ -227,7 +232,7 @@ class CommandFollower {
   }
 
   #records(): Promise<Records> {
-    return this.access.store.records(new JournalAllowance(SHARE_IN_PASSING));
+    return this.access.store.records(new JournalAllowance(BACKGROUND_READ_SHARE));
   }
 
   #advance({ commands, pauses, entries }: Records, now: number): AuditEntry[] {

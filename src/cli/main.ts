@@ -77,6 +77,6 @@ program.parseAsync(isPlan ? withHelmSpelling(argv) : argv).catch((error: unknown
     printMessage(
       `keelson: unexpected failure: ${messageOf(error)}. Please report it, with the trace that KEELSON_DEBUG=1 prints.`,
     );
-    if (process.env.KEELSON_DEBUG) console.error(KEELSON_TRACE(error));
+    if (!['', '0', 'false'].includes(process.env.KEELSON_DEBUG ?? '')) console.error(KEELSON_TRACE(error));
   }
 });

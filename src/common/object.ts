@@ -88,3 +88,8 @@ export function createdAtOf(object: JsonObject | undefined): number {
 export function isTerminating(object: JsonObject | undefined): boolean {
   return stringAt(object, 'metadata', 'deletionTimestamp') !== undefined;
 }
+
+/** Returns a number that each edit of an object raises. A ConfigMap or Secret has no generation. */
+export function specVersionOf(live: JsonObject): number {
+  return generationOf(live) ?? Number(resourceVersionOf(live));
+}

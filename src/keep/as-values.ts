@@ -74,8 +74,7 @@ export async function keepAsValues(
     return await inPrivateFolder(async (folder) => {
       const setting = { helm, folder, signal };
       const renderer = await releaseRenderer(context, setting, client, readRecipe, options.chart);
-      const redactor = Redactor.create({ release, earlier, masks: context.settings.mask });
-      redactor.learnHealedSecrets(journal?.entries ?? []);
+      const redactor = Redactor.create({ release, earlier, masks: context.settings.mask, journal });
       for (const object of wanted.values()) redactor.learnFrom(refOf(object), object);
       for (const secret of renderer.owned?.secrets ?? []) redactor.learnSecretText(secret);
       const subject = { release, owner: renderer.owned?.owner };

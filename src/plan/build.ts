@@ -82,7 +82,9 @@ function buildPlan(dryRun: UpgradeDryRun, outcomes: readonly ObjectOutcome[], ma
   const error = blocked ?? (errors === 0 ? helmError : undefined);
 
   if (earlier.problem)
-    notes.push(`Values are hidden, since the Secrets of earlier revisions are not known: ${earlier.problem}`);
+    notes.push(
+      `Values are hidden, since the Secrets of earlier revisions or the journal are not known: ${earlier.problem}`,
+    );
   if (unstorable && !blocked) notes.push(`The upgrade needs another user than this one. ${unstorable}`);
   const withheld = new Set(upgrade.flags.filter(({ flag }) => flag.afterWrites).map(({ flag }) => `--${flag.name}`));
   if (withheld.size > 0)

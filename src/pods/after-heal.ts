@@ -1,18 +1,19 @@
 // Judges which pods a heal leaves behind: stale ones, which started on the configuration that it reverted, and stuck
 // ones, which run the template that it reverted. This file is pure.
 
-import { getAt, parsePointer, setAt } from '../common/field-path.js';
+import { type FieldPath, getAt, livePositions, parsePointer, setAt } from '../common/field-path.js';
 import { dig, equal, type JsonObject, listAt, numberAt, stringAt } from '../common/json.js';
 import { describeRef, groupKind, type ObjectRef, objectKey } from '../common/object.js';
 import { formatTime } from '../common/units.js';
 import { compare } from '../drift/compare.js';
 import { type ConfigUse, reads } from '../drift/config-uses.js';
 import { isUpToDate } from '../drift/health/pod.js';
-import { countsAt, type WorkloadStatus } from '../drift/health/workload.js';
+import { countsAt, type Failure, rolloutRevisionOf, type WorkloadStatus } from '../drift/health/workload.js';
 import { isInPodTemplate, isOnDelete } from '../drift/impact.js';
 import { type Risk, riskOf } from '../drift/risk/risk.js';
 import { UNKNOWN_SCHEMA } from '../drift/schema.js';
 import type { Change, NumberedEntry } from '../release/state/journal-format.js';
+import { pathOf } from '../report/masking/credential-places.js';
 import { hasRisk, riskyFirst } from '../report/summary.js';
 import type { Verdict } from './edits.js';
 import type { PodFacts } from './facts.js';
@@ -31,6 +32,8 @@ export interface HealedChange {
   /** It is infinite for a heal that is only planned. */
   readonly healedAt: number;
   readonly risk?: Risk;
+  /** For a change to a template, checks whether a ReplicaSet has it. It is absent where the value is not known. */
+  isIn?(replicaSet: JsonObject): boolean;
 }
 
 /** A verdict, with the change that it goes back to. */
@@ -51,16 +54,17 @@ export function lastingChanges(
     if (isConfig ? !['data', 'binaryData'].includes(top) : !isInPodTemplate(steps)) return [];
     if (isConfig && !abridged && equal(actual, dig(declared, ...steps))) return [];
     const madeAt = Date.parse(at ?? '') || undefined;
-    const particulars = isConfig ? { key } : { risk: riskOfChange(declared, steps, change) };
+    const positions = isConfig ? [] : livePositions(pathOf(change, declared));
+    const isKnown = actual !== undefined && !equal(actual, getAt(declared, positions));
+    const isIn = isKnown ? (replicaSet: JsonObject): boolean => equal(getAt(replicaSet, positions), actual) : undefined;
+    const particulars = isConfig ? { key } : { risk: riskOfChange(declared, positions, change), isIn };
     return { ref, object: objectKey(ref), field, by, madeAt, healedAt, ...particulars };
   });
 }
 
 /** The journal has no risks, so a change to a template is judged again. */
-function riskOfChange(declared: JsonObject, steps: readonly string[], change: Change): Risk | undefined {
+function riskOfChange(declared: JsonObject, path: FieldPath<number>, change: Change): Risk | undefined {
   if (change.abridged) return undefined;
-  const path: (string | number)[] = [];
-  for (const step of steps) path.push(Array.isArray(getAt(declared, path)) ? Number(step) : step);
   const [parent, last] = [path.slice(0, -1), path.at(-1)];
   const changed =
     change.type === 'added' && typeof last === 'number'
@@ -146,23 +150,37 @@ export function judgeStuck(
   return cause && afterHeal('stuck', `it runs a template with a change to ${cause.field}, and ${why}`, cause);
 }
 
-/** Judges whether a ready pod runs a template that was healed away, and stays because the pods that replace it fail. */
+/** Returns the failure of a pod with another template, behind which a ready pod waits to be replaced. */
+export function failureAhead(pod: PodFacts, siblings: readonly PodFacts[], now: number): Failure | undefined {
+  const others = pod.ready ? siblings.filter(({ template }) => template !== pod.template) : [];
+  return others.flatMap((one) => one.failure ?? []).find((one) => countsAt(one, now));
+}
+
+/**
+ * Judges whether a ready pod runs a template that was healed away, and stays because the pods that replace it fail. Its
+ * `replicaSet` shows that template. A pod that has none is judged by when the first pod of its template was made.
+ */
 export function judgeBehindFailure(
   pod: PodFacts,
   siblings: readonly PodFacts[],
   { status, now }: WorkloadFacts,
   changes: readonly HealedChange[],
+  replicaSet?: JsonObject,
 ): AfterHeal | undefined {
-  const others = siblings.filter(({ template }) => template !== pod.template);
-  const failure = others.flatMap((one) => one.failure ?? []).find((one) => countsAt(one, now));
-  if (!pod.ready || !failure || isUpToDate(pod, status)) return undefined;
-  // A pod can be made later by its old ReplicaSet, so the first pod of a template says when that was the present one.
-  const firstAt = Math.min(...siblings.filter((one) => !others.includes(one)).map(({ createdAt }) => createdAt));
-  const cause = riskyFirst(changes, hasRisk).find(
-    ({ madeAt = Number.POSITIVE_INFINITY, healedAt }) => madeAt <= firstAt && firstAt < healedAt && healedAt <= now,
+  const failure = failureAhead(pod, siblings, now);
+  // The present ReplicaSet has the change if someone has made it again, and that is drift.
+  const isPresent = replicaSet ? rolloutRevisionOf(replicaSet) === status.revision : isUpToDate(pod, status);
+  if (!failure || !status.observed || isPresent) return undefined;
+  const firstAt = Math.min(
+    ...siblings.filter((one) => one.template === pod.template).map(({ createdAt }) => createdAt),
   );
+  const hasChange = ({ madeAt = Number.POSITIVE_INFINITY, healedAt, isIn }: HealedChange): boolean =>
+    healedAt <= now && (replicaSet ? isIn?.(replicaSet) === true : madeAt <= firstAt && firstAt <= healedAt);
+  const cause = riskyFirst(changes, hasRisk).find(hasChange);
+  if (!cause) return undefined;
   const why = `the rollout that would replace it is stalled, since ${failure.reason}`;
-  return cause && afterHeal('stuck', `it runs a template with a change to ${cause.field}, and ${why}`, cause);
+  const verdict = afterHeal('stuck', `it runs a template with a change to ${cause.field}, and ${why}`, cause);
+  return { ...verdict, obstacle: 'The workload cannot spare it while its new pods fail. Mend those first.' };
 }
 
 function afterHeal(finding: Verdict['finding'], reason: string, cause: HealedChange): AfterHeal {

@@ -2,7 +2,7 @@
 
 import { dig, type Json, type JsonObject, listAt, objectAt, stringAt } from '../common/json.js';
 import { digestOf } from '../common/json-text.js';
-import { createdAtOf, generationOf, labelOf, type ObjectRef, objectKey, refOf } from '../common/object.js';
+import { generationOf, labelOf, type ObjectRef, objectKey, refOf } from '../common/object.js';
 import { optOutMarks } from '../drift/bookkeeping.js';
 import { ROLLOUTS_HASH } from '../drift/controller-settings.js';
 import { healthOf, type PodHealth, templateHashOf, workloadOf } from '../drift/health/pod.js';
@@ -14,7 +14,6 @@ const REPLICA_SET_PREFIX = /^(.+)-[4-9bcdf]{6,10}-$/;
 
 /** What is kept of one pod of a workload. */
 export interface PodFacts extends PodHealth {
-  readonly createdAt: number;
   /** When each container read its configuration. Metadata does not show that. */
   readonly starts?: Readonly<Record<string, number>>;
   /** Present if anyone but its controller has changed the pod. */
@@ -48,7 +47,6 @@ export function factsOf(pod: JsonObject): PodFacts | undefined {
   if (!health) return undefined;
   return {
     ...health,
-    createdAt: createdAtOf(pod),
     starts: pod.status === undefined ? undefined : startsOf(pod),
     marks: marksOf(pod, formerOwner !== undefined),
   };

@@ -17,11 +17,12 @@ import type { ReleaseContext } from '../release/context.js';
 import { claimBy } from '../release/declarers.js';
 import { Exemptions, liveOptOut } from '../release/inspect/exemptions.js';
 import { type DeclaredObject, newestBodyOf, servedResource } from '../release/release.js';
-import { JournalAllowance, SHARE_IN_PASSING } from '../release/state/journal-listing.js';
+import { BACKGROUND_READ_SHARE, JournalAllowance } from '../release/state/journal-listing.js';
 import { listSelectedPods, seenWorkload } from '../release/workloads.js';
 import type { Healing } from '../write/heal.js';
 import {
   type AfterHeal,
+  failureAhead,
   type HealedChange,
   healsInEffect,
   judgeBehindFailure,
@@ -31,7 +32,7 @@ import {
   mayLeavePods,
 } from './after-heal.js';
 import { judgeDebugging, judgeEdits, judgeReplicaSet, type PodRules, type Verdict } from './edits.js';
-import { type EditedReplicaSet, factsOf, type PodFacts } from './facts.js';
+import { type EditedReplicaSet, factsOf, hasReplicaSets, type PodFacts } from './facts.js';
 
 export const NO_PODS: Pods = { pods: [] };
 /** How soon to look again at a workload whose controller has not seen its heal yet. */
@@ -120,6 +121,7 @@ export class PodJudge {
   dueAt = Number.POSITIVE_INFINITY;
   readonly #suspects = new VersionedCache<Judged[]>();
   readonly #workloads = new VersionedCache<JsonObject | undefined>();
+  readonly #replicaSets = new VersionedCache<JsonObject | undefined>();
   readonly #journal = new VersionedCache<HealedChange[] | KeelsonError>();
 
   constructor(
@@ -197,7 +199,7 @@ export class PodJudge {
     const body = newestBodyOf(workload);
     if (!this.#mayHaveStuckPods(workload) && !configUsesOf(body).some(({ object }) => declared.has(object))) return [];
     const read = async (): Promise<HealedChange[]> => {
-      const { entries } = await store.records(new JournalAllowance(SHARE_IN_PASSING));
+      const { entries } = await store.records(new JournalAllowance(BACKGROUND_READ_SHARE));
       return healsInEffect(entries).flatMap(({ object, changes, at }) => {
         const own = declared.get(objectKey(object));
         return own ? lastingChanges(object, newestBodyOf(own), changes, Date.parse(at)) : [];
@@ -229,13 +231,36 @@ export class PodJudge {
       this.dueAt = Math.min(this.dueAt, ...times, status.observed ? Infinity : now + UNOBSERVED_MS);
     }
     const facts = status && { declared, status, deployedAt: modifiedAt ?? createdAt, now };
-    const stuck = (pod: PodFacts): AfterHeal | undefined =>
-      facts && (judgeStuck(pod, facts, ofTemplate) ?? judgeBehindFailure(pod, pods, facts, ofTemplate));
+    const waiting = status ? pods.filter((pod) => failureAhead(pod, pods, now)) : [];
+    const replicaSets = await this.#replicaSetsOf(workload, waiting, status?.revision);
+    const stuck = (pod: PodFacts): AfterHeal | undefined => {
+      const replicaSet = replicaSets.get(pod.template);
+      const isKnown = replicaSet !== undefined || !hasReplicaSets(workload);
+      const behind = facts && isKnown ? judgeBehindFailure(pod, pods, facts, ofTemplate, replicaSet) : undefined;
+      return (facts && judgeStuck(pod, facts, ofTemplate)) ?? behind;
+    };
     return pods.flatMap((pod) =>
       [judgeStale(pod, uses, ofConfig), stuck(pod)].flatMap((verdict) =>
         verdict ? { ...verdict, pod: { name: pod.name, uid: pod.uid } } : [],
       ),
     );
+  }
+
+  /** Reads the ReplicaSets of these pods, once for each `revision` of the workload. It returns them by their templates. */
+  async #replicaSetsOf(
+    workload: DeclaredObject,
+    pods: readonly PodFacts[],
+    revision = '',
+  ): Promise<Map<string, JsonObject | undefined>> {
+    const { namespace, name: parent } = workload.ref;
+    const templates = hasReplicaSets(workload) ? [...new Set(pods.map(({ template }) => template))] : [];
+    const read = async (template: string): Promise<[string, JsonObject | undefined]> => {
+      const name = `${parent}-${template}`;
+      const get = (): Promise<JsonObject | undefined> =>
+        this.context.cluster.client.get(REPLICA_SETS, { namespace, name });
+      return [template, await this.#replicaSets.get(`${namespace}/${name}`, revision, get)];
+    };
+    return new Map(await Promise.all(templates.map(read)));
   }
 
   /** Drops the findings about a workload that is not the release's own, and marks those that are exempt. */

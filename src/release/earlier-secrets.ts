@@ -15,7 +15,7 @@ import type { ReleaseContext } from './context.js';
 import { LiveObjects } from './live-objects.js';
 import { isPrunedOrDamaged, loadRelease, type Release } from './release.js';
 import { secretDataIn } from './state/journal-format.js';
-import { JournalAllowance, SHARE_IN_PASSING } from './state/journal-listing.js';
+import { BACKGROUND_READ_SHARE, JournalAllowance } from './state/journal-listing.js';
 
 const CONCURRENCY = 16;
 
@@ -65,9 +65,10 @@ export async function readPastSecrets(
   revisions: readonly RevisionRef[],
 ): Promise<EarlierSecrets> {
   const earlier = await readEarlierSecrets(cluster, revisions, release);
-  if (!state || !release.objects.some(({ ref }) => isSecret(ref))) return earlier;
+  if (!state) return earlier;
   try {
-    const { entries } = await store.records(new JournalAllowance(SHARE_IN_PASSING));
+    const { entries, valuesWithheld } = await store.records(new JournalAllowance(BACKGROUND_READ_SHARE));
+    if (valuesWithheld) return { ...earlier, revisions: [], problem: 'its journal holds too many Secret values.' };
     return { ...earlier, data: [...earlier.data, ...secretDataIn(entries)] };
   } catch (error) {
     return { ...earlier, revisions: [], problem: messageOf(error) };

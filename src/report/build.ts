@@ -118,7 +118,7 @@ export function buildReport<Found extends Countable>(
   );
   const hiddenWhole = scan.releases.flatMap((release) =>
     release.state === 'checked' && release.earlier?.problem
-      ? `The values of ${releaseKey(release.stored)} are hidden, since the Secrets of its earlier revisions are not known: ${release.earlier.problem}`
+      ? `The values of ${releaseKey(release.stored)} are hidden, since the Secrets of its earlier revisions or its journal are not known: ${release.earlier.problem}`
       : [],
   );
   return reportOf(releases, [...scan.warnings, ...warnings, ...hiddenWhole], scan.errors);

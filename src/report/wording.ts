@@ -207,7 +207,9 @@ export function outlinePod(pod: PodReport): Outline {
   const isLeftBehind = finding === 'stale' || finding === 'stuck';
   const when = at ? `${isLeftBehind ? '; healed' : ''} at ${at}` : '';
   const connection = `${finding} (${workload}): ${reason}${by ? `; by ${by}` : ''}${when}`;
-  const advice = isLeftBehind ? `${finding}; "keelson heal --restart" replaces it` : undefined;
+  const advice = isLeftBehind
+    ? `${finding}; "keelson heal --restart" replaces it if the workload can spare it`
+    : undefined;
   const result = heal ? describeEviction(heal) : advice;
   return { ...podRef(pod), label: finding, connection, risk, heal, changes: [], remarks: [], result };
 }

@@ -11,7 +11,7 @@ import type { WriteRefusal } from '../release/cluster.js';
 import type { ReleaseContext } from '../release/context.js';
 import { confirmDrift } from '../release/inspect/dry-run.js';
 import { inspectAndRemember } from '../release/inspect/inspect.js';
-import { findingsIn, hasDrift, type Inspection } from '../release/inspect/inspection.js';
+import { findingsIn, hasDrift, type Inspection, inspectedVersionOf } from '../release/inspect/inspection.js';
 import { servedResource } from '../release/release.js';
 import { noteChanges } from './careful/changes.js';
 import { baselineOf } from './careful/verify.js';
@@ -63,7 +63,8 @@ export async function correct(
     });
   } catch (error) {
     // During a rollout the controller writes the status so often that every attempt can lose. That is no failure yet.
-    const hasRunOut = options.byWatch && !options.probe && on(error);
+    const hasMoved = inspectedVersionOf(inspection) !== inspectedVersionOf(first);
+    const hasRunOut = options.byWatch && !options.probe && hasMoved && on(error);
     return error instanceof PreconditionFailed || hasRunOut
       ? { result: 'refused', reason: messageOf(error), stale: true, after: inspection }
       : { result: 'failed', reason: explainRejection(expectedFailure(error), inspection), after: inspection };

@@ -87,7 +87,7 @@ function heldIn(
   const stored = new Map<Finding, string>();
   for (const edit of mayWait(inspection, drift, options)) {
     const hold = holdOnEdit(context, inspection, edit);
-    if (hold && edit.finding) stored.set(edit.finding, `${edit.field}: ${hold.reason}.`);
+    if (hold && edit.finding) stored.set(edit.finding, `${edit.field} stays, since ${hold.reason}.`);
   }
   const rest = drift.filter((one) => !stored.has(one));
   return new Map([...stored, ...heldByWatch(context, inspection, rest)]);

@@ -238,10 +238,20 @@ describe('a pod behind a stalled rollout', () => {
       [{ path, field: path, type, actual, at: at(10) }],
       20_000,
     );
-  const judge = (own: Partial<PodFacts>, others: Partial<PodFacts>[], changes = healed(`${web}/0/image`, 'x')) => {
+  const judge = (
+    own: Partial<PodFacts>,
+    others: Partial<PodFacts>[],
+    changes = healed(`${web}/0/image`, 'x'),
+    replicaSet?: JsonObject,
+  ) => {
     const pod = facts({ template: 'old', createdAt: 15_000, ...own });
-    const known = { declared: workload(), status: status({ template: undefined }), deployedAt: 0, now: 30_000 };
-    return judgeBehindFailure(pod, [pod, ...others.map((one) => facts(one))], known, changes);
+    const known = {
+      declared: workload(),
+      status: status({ template: undefined, revision: '3' }),
+      deployedAt: 0,
+      now: 30_000,
+    };
+    return judgeBehindFailure(pod, [pod, ...others.map((one) => facts(one))], known, changes, replicaSet);
   };
 
   it.each([
@@ -255,8 +265,18 @@ describe('a pod behind a stalled rollout', () => {
     ['is being replaced', {}, [{ ready: false }], false],
     ['is older than the change', { createdAt: 5000 }, [BROKEN], false],
     ['has an older sibling', {}, [BROKEN, { template: 'old', createdAt: 5000 }], false],
-    ['came with the heal', { createdAt: 20_000 }, [BROKEN], false],
+    ['came after the heal', { createdAt: 21_000 }, [BROKEN], false],
   ])('%s', (_, own, others, isStuck) => expect(judge(own, others) !== undefined).toBe(isStuck));
+
+  it.each([
+    ['has the change', 'x', '2', true],
+    ['has another value', 'y', '2', false],
+    ['is the present one', 'x', '3', false],
+  ])('has a ReplicaSet that %s', (_, image, revision, isStuck) => {
+    const metadata = { annotations: { 'deployment.kubernetes.io/revision': revision } };
+    const replicaSet = { ...workload({ containers: [{ ...WEB, image }] }), metadata };
+    expect(judge({ createdAt: 20_000 }, [BROKEN], undefined, replicaSet) !== undefined).toBe(isStuck);
+  });
 
   it.each([
     [`${web}/0/securityContext`, { privileged: true }, 'added', /privileged/],

@@ -141,7 +141,7 @@ function corrected(before: ObjectState, { outcome, changes, seconds, held }: Cor
   if (outcome.result === 'healed') details.unshift({ kind: 'corrected', seconds, changes: stamped, id: outcome.id });
   const forgotten = result === 'healed' && { firstSeen: undefined, announced: '' };
   const state = { ...before, ...forgotten, fights, contested, dueAt };
-  // The watch has not delivered the pause or the autoscaler yet.
+  // The watch has not delivered the pause or the autoscaler yet, or the object changed during every attempt.
   if (outcome.result === 'refused' && outcome.stale)
     return [backingOff(finished(state), now), ...details.map(announce)];
   const healing = healingOf(outcome);

@@ -26,6 +26,7 @@ export interface PodHealth {
   readonly template: string;
   /** For a DaemonSet's pod, the generation of that template. */
   readonly templateGeneration?: string;
+  readonly createdAt: number;
   readonly ready: boolean;
   /** When a ready pod became so. */
   readonly readySince?: number;
@@ -45,6 +46,7 @@ export function healthOf(pod: JsonObject, workload: string | undefined = workloa
     workload,
     template: templateHashOf(pod),
     templateGeneration: labelOf(pod, 'pod-template-generation'),
+    createdAt: createdAtOf(pod),
     ready: isReady(pod),
     readySince: isReady(pod) ? timeAt(conditionOf(pod, 'Ready'), 'lastTransitionTime') : undefined,
     failure: failureOf(pod),

@@ -48,7 +48,7 @@ export const entrySchema = onFirstUse(() =>
     serial: z.number().optional(),
     undoneAt: z.string().optional(),
     undoneBy: z.string().optional(),
-    /** The fields that a take-back has left healed, since their changes were risks. */
+    /** The fields that a take-back has left healed, since their changes were risks, or no pod had run on them. */
     stillHealed: listOf(z.string()).optional(),
     changes: listOf(changeSchema()),
     overwritten: listOf(

@@ -30,8 +30,8 @@ const SPELLED_OUT_BYTES = 16;
 /** Inflating a journal can take minutes, and other work goes on meanwhile. */
 const LONGEST_STEP_MS = 20;
 
-/** The share of the usual allowance for work that reads a journal on its way, and has other uses for its memory. */
-export const SHARE_IN_PASSING = 0.25;
+/** The share of the usual allowance for reads that no person has asked for, which have other uses for the memory. */
+export const BACKGROUND_READ_SHARE = 0.25;
 
 /** All that is stored of what was done to a release. */
 export interface Records {

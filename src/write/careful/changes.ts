@@ -3,7 +3,7 @@
 // and `take-back.ts` reverts a heal whose pods fail.
 
 import { describePath } from '../../common/field-path.js';
-import { generationOf } from '../../common/object.js';
+import { specVersionOf } from '../../common/object.js';
 import { isReplicaCount } from '../../drift/autoscaling.js';
 import { type Finding, fingerprintOf, isDrift, isExemptFor } from '../../drift/finding.js';
 import { isPersonsTool, isProgramsUser, isUsedByPeople } from '../../drift/managers.js';
@@ -171,8 +171,9 @@ export function endHoldsThatAreOver({ held }: ReleaseContext, inspection: Inspec
   const { key } = inspection.object;
   if ((inspection.state !== 'compared' && inspection.state !== 'untouched') || held.on(key).length === 0) return;
   const generation =
-    (inspection.state === 'compared' ? generationOf(inspection.live) : inspection.generation) ??
-    inspectedVersionOf(inspection);
+    inspection.state === 'compared'
+      ? specVersionOf(inspection.live)
+      : (inspection.generation ?? inspectedVersionOf(inspection));
   const differing = findingsIn(inspection).flatMap(({ at, verdict }) =>
     verdict.kind === 'server' ? [] : describePath(at.path),
   );

@@ -87,9 +87,9 @@ function isCausedByDrift(
 ): boolean {
   const known = seen.changes.get(key);
   const inTemplate = [...(known ?? [])].filter(([field]) => fieldsOverlap(field, 'spec.template'));
-  // A StatefulSet keeps the broken pod of an edit that has been healed.
+  // A StatefulSet keeps the broken pod of an edit that has been healed. An older pod is one that the upgrade has left.
   if (known && inTemplate.length === 0 && ref.kind === 'StatefulSet' && pod && status?.template)
-    return !isUpToDate(pod, status) && since >= (release.head.ref.modifiedAt ?? release.head.startedAt);
+    return !isUpToDate(pod, status) && pod.createdAt >= (release.head.ref.modifiedAt ?? release.head.startedAt);
   return inTemplate.some(([field, change]) => {
     const delay = since - change.since;
     return delay > -WHOLE_SECONDS_MS && delay < SHOWS_WITHIN_MS && !holdCovering(held.on(key), field);

@@ -1,9 +1,9 @@
 import { retry } from '../../common/async.js';
 import { onFirstUse } from '../../common/collections.js';
 import { expectedFailure } from '../../common/errors.js';
-import { describePath } from '../../common/field-path.js';
+import { describePath, fieldsOverlap } from '../../common/field-path.js';
 import { equal, type JsonObject } from '../../common/json.js';
-import { describeRef, generationOf, isTerminating, objectKey, refOf, resourceVersionOf } from '../../common/object.js';
+import { describeRef, isTerminating, objectKey, refOf, specVersionOf } from '../../common/object.js';
 import { compare } from '../../drift/compare.js';
 import { configUsesOf } from '../../drift/config-uses.js';
 import { type Finding, fingerprintOf } from '../../drift/finding.js';
@@ -11,7 +11,7 @@ import { statusOf, templateDigestOf } from '../../drift/health/workload.js';
 import { isInPodTemplate } from '../../drift/impact.js';
 import { withoutManagedFields, writersOf } from '../../drift/managed-fields.js';
 import { UNDO_MANAGER } from '../../drift/managers.js';
-import { changedSince, contentOf, putBack } from '../../drift/overwritten.js';
+import { changedSince, contentOf, type Overwritten, putBack } from '../../drift/overwritten.js';
 import { riskOf } from '../../drift/risk/risk.js';
 import { buildTarget } from '../../drift/target.js';
 import { hasStatus } from '../../kube/api-error.js';
@@ -21,12 +21,14 @@ import { Exemptions } from '../../release/inspect/exemptions.js';
 import { readLive } from '../../release/inspect/inspect.js';
 import { type DeclaredObject, newestBodyOf, servedResource } from '../../release/release.js';
 import type { Verification } from '../../release/state/careful-format.js';
-import type { Change } from '../../release/state/journal-format.js';
+import type { Change, JournalEntry } from '../../release/state/journal-format.js';
 import { journalledWrite } from '../journalled-write.js';
 import { preflight } from '../preflight.js';
 import type { RolloutFailure } from './verify.js';
 
 const MAX_ATTEMPTS = 6;
+/** An edit that stood for no longer than this was healed before any pod could start on it. */
+const AT_ONCE_MS = 2000;
 const OBSERVED_WAIT = { attempts: 40, waitMs: 250 } as const;
 
 /**
@@ -45,6 +47,8 @@ const outdated = (reason: string): TakeBack => ({ result: 'outdated', reason });
 /** One heal to take back. */
 interface HealToReverse extends Pick<Verification, 'id' | 'template'> {
   readonly object: DeclaredObject;
+  /** The changes to put back. The default is all. */
+  readonly only?: readonly Change[];
   readonly evidence: string;
   /** The person whose command this is. */
   readonly user: string | undefined;
@@ -78,9 +82,13 @@ export async function takeBack(
       remarks.push(`${subject} was ${result === 'taken-back' ? 'taken back too' : `not taken back (${reason})`}`);
     }
   });
-  const outcome = await reverse(context, { object, id, template, evidence, user, brokenTemplate, first });
-  if (outcome.result !== 'taken-back') return { ...outcome, configuration };
-  const problem = brokenTemplate && (await replaceBrokenPods(context, object, brokenTemplate));
+  const outcome = await reverse(context, { object, id, template, evidence, user, brokenTemplate, first }).catch(
+    // What has been taken back by then has to be told.
+    (error: unknown): TakeBack | Promise<never> =>
+      remarks.length > 0 ? { result: 'refused', reason: expectedFailure(error).message } : Promise.reject(error),
+  );
+  const problem =
+    outcome.result === 'taken-back' && brokenTemplate && (await replaceBrokenPods(context, object, brokenTemplate));
   if (problem) remarks.push(problem);
   return { ...outcome, reason: [outcome.reason, ...remarks].join('; '), configuration };
 }
@@ -90,7 +98,7 @@ async function healsOfConfiguration(
   { store, release, options }: ReleaseContext,
   workload: DeclaredObject,
   { id: own, revision, readySince }: Verification,
-): Promise<Pick<HealToReverse, 'id' | 'object'>[]> {
+): Promise<Pick<HealToReverse, 'id' | 'object' | 'only'>[]> {
   if (readySince === undefined) return [];
   const state = await store.read();
   const declared = newestBodyOf(workload);
@@ -101,10 +109,23 @@ async function healsOfConfiguration(
     const object = entry && release.objects.find(({ key }) => read.has(key) && key === objectKey(entry.object));
     if (!object || entry.revision !== revision || entry.action !== 'update' || entry.undoneAt || entry.wiped) return [];
     if (entry.manual && options.requester.purpose === 'watch') return [];
-    // An edit that was healed at once has reached no pod.
-    const healedAt = Date.parse(entry.at);
-    const wasInUse = ({ at = '' }: Change): boolean => Date.parse(at) <= readySince && Date.parse(at) < healedAt;
-    return healedAt >= readySince && entry.changes.some(wasInUse) ? { id, object } : [];
+    const only = changesInUse(entry, readySince);
+    return only.length > 0 ? { id, object, only } : [];
+  });
+}
+
+/**
+ * Picks the changes of a heal that pods which were ready at that time may have run on. A change has the time of its
+ * tool's last write, so of several by one tool, any may be older.
+ */
+export function changesInUse({ at, changes }: Pick<JournalEntry, 'at' | 'changes'>, readySince: number): Change[] {
+  const healedAt = Date.parse(at);
+  const mayBeOlder = (one: Change): boolean =>
+    changes.some((other) => other !== one && other.by === one.by && other.at === one.at);
+  return changes.filter((one) => {
+    const writtenAt = Date.parse(one.at ?? '');
+    if (healedAt < readySince) return false;
+    return writtenAt <= readySince ? writtenAt < healedAt : mayBeOlder(one) && healedAt - writtenAt > AT_ONCE_MS;
   });
 }
 
@@ -114,7 +135,7 @@ async function healsOfConfiguration(
  */
 async function reverse(
   context: ReleaseContext,
-  { object, id, template, evidence, user, brokenTemplate, first }: HealToReverse,
+  { object, id, only, template, evidence, user, brokenTemplate, first }: HealToReverse,
 ): Promise<TakeBack> {
   const { store, held } = context;
   const entry = await store.entry(id);
@@ -128,11 +149,16 @@ async function reverse(
     // The pods may be failing for that later change.
     if (changed.some(({ path }) => isInPodTemplate(path)) || (template && template !== templateDigestOf(live)))
       return outdated('Its pod template has changed again since the heal.');
-    const intact = entry.overwritten.filter((one) => !changed.includes(one));
+    const isWanted = ({ path }: Overwritten): boolean =>
+      only?.some(({ field }) => fieldsOverlap(field, describePath(path))) ?? true;
+    const intact = entry.overwritten.filter((one) => !changed.includes(one) && isWanted(one));
     const whole = putBack(live, intact);
     const risks = await newRisksIn(context, object, live, whole);
     const target = withoutManagedFields(risks.length > 0 ? buildTarget(whole, risks, risks) : whole);
-    if (equal(contentOf(target), contentOf(live))) return outdated('All that the heal overwrote is a risk.');
+    if (equal(contentOf(target), contentOf(live)))
+      return outdated(
+        risks.length > 0 ? 'All that the heal overwrote is a risk.' : 'It has changed again since the heal.',
+      );
     const approval = await preflight(context, { ref: object.ref, resource });
     if ('refusal' in approval) return { result: 'refused', reason: approval.refusal };
     const send = (dryRun: boolean): Promise<JsonObject> =>
@@ -142,8 +168,10 @@ async function reverse(
     await first?.();
     const generation = specVersionOf(live);
     const hold = { object: object.key, cause: 'taken-back', reason, generation, brokenTemplate } as const;
-    const fields = entry.changes.map(({ field }) => field);
-    const stillHealed = fields.filter((field) => risks.some(({ at }) => describePath(at.path) === field));
+    const fields = (only ?? entry.changes).map(({ field }) => field);
+    const stillHealed = entry.changes
+      .map(({ field }) => field)
+      .filter((field) => !fields.includes(field) || risks.some(({ at }) => describePath(at.path) === field));
     held.add(fields.map((field) => ({ ...hold, field })));
     await held.save();
     return journalledWrite(context, approval, {
@@ -171,11 +199,6 @@ async function reverse(
     await held.save();
   }
   return outcome;
-}
-
-/** Returns a number that an edit raises. A ConfigMap or Secret has no generation. */
-function specVersionOf(live: JsonObject): number {
-  return generationOf(live) ?? Number(resourceVersionOf(live));
 }
 
 /** Returns the risks that `target` has and `live` has not. */

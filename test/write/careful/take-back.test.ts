@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { combine } from '../../../src/policy/settings.js';
 import type { ReleaseContext } from '../../../src/release/context.js';
 import type { DeclaredObject } from '../../../src/release/release.js';
-import { replaceBrokenPods } from '../../../src/write/careful/take-back.js';
+import { changesInUse, replaceBrokenPods } from '../../../src/write/careful/take-back.js';
 
 const ref = { apiVersion: 'apps/v1', kind: 'StatefulSet', namespace: 'shop', name: 'db' };
 const statefulSet = { ref, declarations: [{ resource: {} }] } as unknown as DeclaredObject;
@@ -33,4 +33,21 @@ it.each([
   } as unknown as ReleaseContext;
   expect(await replaceBrokenPods(context, statefulSet, 'broken')).toEqual(problem);
   expect(deleted).toEqual(expected);
+});
+
+it.each([
+  ['older than the pods', { a: ['patch', 5] }, ['a']],
+  ['newer than the pods', { a: ['patch', 5], b: ['apply', 15] }, ['a']],
+  ['by one tool, of which any may be older', { a: ['patch', 15], b: ['patch', 15] }, ['a', 'b']],
+  ['healed at once', { a: ['patch', 29], b: ['patch', 29] }, []],
+] as const)('picks from the changes to a ConfigMap that are %s', (_, written, expected) => {
+  const time = (second: number) => new Date(second * 1000).toISOString();
+  const changes = Object.entries(written).map(([field, [by, second]]) => ({
+    path: '',
+    field,
+    type: 'changed' as const,
+    by,
+    at: time(second),
+  }));
+  expect(changesInUse({ at: time(30), changes }, 10_000).map(({ field }) => field)).toEqual(expected);
 });

@@ -4,7 +4,7 @@ import { combine } from '../../../src/policy/settings.js';
 import { isCausedBy } from '../../../src/write/careful/verify.js';
 
 const heal = { object: 'web', revision: 1, from: 100, until: 200, readyTemplates: ['hotfix'], wasComplete: true };
-const pod = { name: 'web-1', uid: '1', workload: 'web', template: 'chart', ready: false };
+const pod = { name: 'web-1', uid: '1', workload: 'web', createdAt: 0, template: 'chart', ready: false };
 
 it.each([
   ['a new pod fails', {}, { since: 150, pod }, true],
