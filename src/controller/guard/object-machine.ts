@@ -92,7 +92,12 @@ function checkStarted(before: ObjectState, at: number, now: number): Next {
   const trigger = before.pending ?? (before.dueAt !== undefined && before.dueAt <= now ? { at } : undefined);
   if (!trigger) return [before];
   const overtaken = trigger.fromEvent && trigger.live && isStale(before, trigger.live);
-  const state = { ...before, pending: undefined, checking: overtaken ? undefined : trigger };
+  const state = {
+    ...before,
+    pending: undefined,
+    checking: overtaken ? undefined : trigger,
+    isFirstCheck: !before.checked,
+  };
   return overtaken ? [state] : [state, { type: 'inspect', trigger }];
 }
 

@@ -23,6 +23,8 @@ export interface ObjectState {
   readonly pending?: Trigger;
   /** The trigger that is being checked, and the one that `report` shows ahead of its check. */
   readonly checking?: Trigger;
+  /** True if the check under way is the object's first, and so has no report yet. */
+  readonly isFirstCheck?: boolean;
   readonly previewed?: Trigger;
   /** The digest of the object as a watch last delivered it, without its status. */
   readonly digest?: string;
@@ -100,10 +102,10 @@ export function initialState(rules: FightRules, earlier?: ObjectState): ObjectSt
 }
 
 /** Checks whether the object's report may be out of date. A routine list is no reason to think so. */
-export function isWaiting({ pending, checking, previewed, checked }: ObjectState): boolean {
+export function isWaiting({ pending, checking, previewed, checked, isFirstCheck }: ObjectState): boolean {
   const trigger = pending ?? checking;
   if (!trigger) return !checked;
-  const isRoutine = checked && trigger.live !== undefined && !trigger.fromEvent;
+  const isRoutine = checked && !(checking && isFirstCheck) && trigger.live !== undefined && !trigger.fromEvent;
   return trigger !== previewed && !isRoutine;
 }
 
