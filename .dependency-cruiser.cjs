@@ -1,4 +1,4 @@
-const FEATURES = ['plan', 'keep', 'strays', 'pods', 'admission', 'audit'];
+const FEATURES = ['plan', 'keep', 'strays', 'pods', 'revisions', 'declared', 'admission', 'audit'];
 
 /** From the top down. A folder imports only from itself and from the rows below its own. */
 const LAYERS = [

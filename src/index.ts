@@ -64,6 +64,8 @@ export type {
   Summary,
   Unchecked,
 } from './report/report.js';
+export type { RevisionReport } from './report/revisions.js';
 export { renderText, type TextOptions } from './report/text.js';
+export type { ValueChange } from './report/value-changes.js';
 export type { Rollout, RolloutProgress } from './write/careful/wait.js';
 export type { Healing } from './write/heal.js';

@@ -1,5 +1,6 @@
 // The admission webhook warns of manual changes as they are made, or refuses them. server.ts answers the API server's
-// calls, leader.ts keeps the webhook registered while this process leads, and review.ts judges each write.
+// calls, leader.ts keeps the webhook registered while this process leads, review.ts judges each write, and
+// helm-runs.ts who runs Helm.
 // Start reading at `review` in review.ts. Only `watch` loads this folder.
 
 import { isIPv6 } from 'node:net';
@@ -12,6 +13,7 @@ import type { Leadership } from './registration.js';
 import { type ReviewResult, type ReviewServer, serveReviews } from './server.js';
 import { TIMEOUT_SECONDS } from './webhooks.js';
 
+export type { HelmTarget } from './helm-runs.js';
 export type { AdmissionOptions } from './options.js';
 
 const DEADLINE_MS = (TIMEOUT_SECONDS * 1000) / 2;

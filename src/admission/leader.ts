@@ -4,13 +4,15 @@ import { backOff, sleep } from '../common/async.js';
 import { messageOf } from '../common/errors.js';
 import { dig, type JsonObject, objectAt } from '../common/json.js';
 import { labelOf, refOf } from '../common/object.js';
+import type { ReleaseId } from '../helm/revision-ref.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import { builtIn, EVENTS } from '../kube/resource.js';
 import type { Component } from '../kube/runtime/component.js';
 import type { ControllerEvent } from '../report/events.js';
+import { HelmRuns } from './helm-runs.js';
 import { keepLeaderLabel, type Leadership, Registration } from './registration.js';
-import { review } from './review.js';
+import { releasesDeclaring, review } from './review.js';
 import type { AdmissionAnswer, AdmissionRequest } from './server.js';
 import { PROBE_LABEL } from './webhooks.js';
 
@@ -30,13 +32,16 @@ const STANDBY_PROBE_MS = 2000;
 /** Registers the webhook while this process leads, and answers the API server's calls from what the guard knows. */
 export class LeaderWebhook implements Component {
   readonly #probe: Probe;
+  readonly #helmRuns: HelmRuns;
   #registration: Registration | undefined;
   /** The work under way: serving, or standing by for a newer watcher. `holder` is the probe id of the registered one. */
   #role: { readonly holder: string; readonly over: AbortController; readonly done: Promise<void> } | undefined;
   #stopped = false;
 
   constructor(private readonly leadership: Leadership) {
+    const { guard, admission, now } = leadership;
     this.#probe = new Probe(leadership);
+    this.#helmRuns = new HelmRuns((release) => guard.helmTargetOf(release), admission.mode, now);
   }
 
   /** True while the registration is in place, and the API server is known to call the webhook. */
@@ -57,7 +62,11 @@ export class LeaderWebhook implements Component {
   async review(request: AdmissionRequest, signal: AbortSignal): Promise<AdmissionAnswer | undefined> {
     if (this.#stopped) return undefined;
     const { guard, admission } = this.leadership;
-    return this.#probe.answer(request) ?? (guard.current ? review(guard, request, admission.mode, signal) : undefined);
+    const probed = this.#probe.answer(request);
+    if (probed || !guard.current) return probed;
+    const declaring = (): ReleaseId[] => releasesDeclaring(guard, request);
+    const ofHelm = (await this.#helmRuns.review(request, signal)) ?? this.#helmRuns.reviewRest(request, declaring);
+    return ofHelm ?? review(guard, request, admission.mode, signal);
   }
 
   /** After a lost Lease nothing can be sent, and the next leader takes the registration over. */

@@ -4,7 +4,7 @@ import { matchesAnyGlob } from '../common/matching.js';
 import { groupOf, isTerminating, type ObjectRef, refOf, resourceVersionOf, uidOf } from '../common/object.js';
 import { fingerprintOf, holdOn, isDrift } from '../drift/finding.js';
 import { claimOf, isHook } from '../helm/manifest.js';
-import type { StoredRelease } from '../helm/revision-ref.js';
+import type { ReleaseId, StoredRelease } from '../helm/revision-ref.js';
 import { NAMESPACES, type Resource, type Target } from '../kube/resource.js';
 import type { AdmissionMode } from '../policy/policy.js';
 import type { ReleaseContext } from '../release/context.js';
@@ -16,6 +16,7 @@ import type { ControllerEventBus, GuardedReleaseId } from '../report/events.js';
 import type { Redactor } from '../report/masking/redactor.js';
 import { claimChanges } from '../write/other-releases.js';
 import { FreshReads } from '../write/preflight.js';
+import type { HelmTarget } from './helm-runs.js';
 import { consequenceOf, isAllHeld, isStillDrift, type JudgedWrite, judgeWrite } from './judge-write.js';
 import { describeObjection } from './message.js';
 import { holdsOthers, isDeletedForAnother, isInfrastructure, isPerson, showsPersonsTool } from './requester.js';
@@ -48,6 +49,7 @@ export interface GuardedCluster {
     guardsWhere(wanted: (resource: Resource, ref: ObjectRef) => boolean): GuardedObject[];
   };
   readonly storage: { readonly releases: StoredRelease[] };
+  helmTargetOf(release: ReleaseId): HelmTarget | undefined;
 }
 
 /** A write that makes drift in one release, or opts out of it. `whole` says that it deletes what holds its objects. */
@@ -87,6 +89,15 @@ export async function review(
   const answer = await answerTo(byLevel, request, signal);
   if (answer.allowed || signal.aborted) for (const { guard, write } of judged) noteExpectedWrite(guard, request, write);
   return answer;
+}
+
+/** Returns the releases that declare the object which a request deletes or changes, and may be believed. */
+export function releasesDeclaring(
+  { kinds }: GuardedCluster,
+  { group, plural, oldObject }: AdmissionRequest,
+): ReleaseId[] {
+  const guards = oldObject ? kinds.guardsOf(group, plural, refOf(oldObject)) : [];
+  return guards.filter(isTrusted).map(({ scope }) => scope.subject);
 }
 
 /** A forged release can name any object, and must not get to refuse writes to it. */

@@ -9,7 +9,8 @@ import { writersOf } from '../drift/managed-fields.js';
 import { isPersonsTool, KEELSON_MANAGER } from '../drift/managers.js';
 import { isCustom } from '../drift/special-kinds.js';
 import { HELM_SELECTOR } from '../helm/manifest.js';
-import { CRDS, EVENTS, LEASES, NAMESPACES, type Resource } from '../kube/resource.js';
+import { STORAGE } from '../helm/storage.js';
+import { builtIn, CRDS, EVENTS, LEASES, NAMESPACES, PODS, type Resource } from '../kube/resource.js';
 import { BUILT_IN_SHARED_FIELDS } from '../policy/shared-fields.js';
 
 /** How long a frozen Keelson delays a write. */
@@ -31,6 +32,12 @@ const HAS_OPT_OUT_KEY = ['labels', 'annotations']
   .map((section) => `object.metadata.${section}`)
   .map((map) => `(has(${map}) && ${JSON.stringify(OPT_OUT_KEYS)}.exists(key, key in ${map}))`)
   .join(' || ');
+/** Helm also updates a record to say how a run has ended, which need not wait for the webhook. */
+const BEGINS_A_RUN =
+  "request.operation != 'UPDATE' || (has(object.metadata.labels) && 'status' in object.metadata.labels && object.metadata.labels.status.startsWith('uninstall'))";
+const IS_UNINSTALL_HOOK =
+  "has(object.metadata.annotations) && 'helm.sh/hook' in object.metadata.annotations && object.metadata.annotations['helm.sh/hook'].contains('-delete')";
+const JOBS = builtIn('batch/v1', 'Job');
 /** The kinds of Kubernetes itself that have a `scale` subresource. Any custom resource may have one. */
 const SCALABLE = ['deployments', 'replicasets', 'replicationcontrollers', 'statefulsets'];
 const PROBE_ENTRY = 'probe.keelson.dev';
@@ -104,6 +111,20 @@ export function webhooksFor(
         .map((one) => ruleFor({ ...one, plural: `${one.plural}/scale` }, ['UPDATE'])),
     },
     { ...judged, name: 'cascade.keelson.dev', rules: HOLDERS.map((one) => ruleFor(one, ['DELETE'])) },
+    {
+      ...judged,
+      name: 'helm.keelson.dev',
+      objectSelector: { matchLabels: { owner: 'helm' } },
+      matchConditions: [...judged.matchConditions, { name: 'begins-a-run', expression: BEGINS_A_RUN }],
+      rules: Object.values(STORAGE).map((one) => ruleFor(one, ['CREATE', 'UPDATE', 'DELETE'])),
+    },
+    // A refused uninstall goes on, and its hooks could delete data.
+    {
+      ...judged,
+      name: 'uninstall-hook.keelson.dev',
+      matchConditions: [...judged.matchConditions, { name: 'is-an-uninstall-hook', expression: IS_UNINSTALL_HOOK }],
+      rules: [JOBS, PODS].map((one) => ruleFor(one, ['CREATE'])),
+    },
     {
       ...common,
       name: PROBE_ENTRY,

@@ -1,7 +1,7 @@
 import { expectedFailure, NotFoundError } from '../common/errors.js';
 import { matchesGlob } from '../common/matching.js';
 import { formatTime } from '../common/units.js';
-import { releaseKey } from '../helm/revision-ref.js';
+import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import type { Policy } from '../policy/policy.js';
 import { settingsFor } from '../policy/settings.js';
 import { assertNamespaceExists, listCatalog, type Selection } from '../release/catalog.js';
@@ -11,6 +11,7 @@ import { secretsInBulk } from '../release/earlier-secrets.js';
 import { readClusterPolicies } from '../release/read-policies.js';
 import type { ListedEntry } from '../release/state/journal-format.js';
 import { listRecords, type Records } from '../release/state/journal-listing.js';
+import { authorOf, type RevisionAuthor } from '../release/state/revision-authors.js';
 import {
   type CombinedHistory,
   eventsIn,
@@ -21,8 +22,10 @@ import {
 } from '../report/history.js';
 import { Redactor } from '../report/masking/redactor.js';
 import { redactorFor } from '../report/masking/redactor-for.js';
+import type { RevisionReport } from '../report/revisions.js';
+import { readRevisions, revisionsInBulk } from '../revisions/index.js';
 
-/** Reads the heals, pauses, resumes and undos of one release, with their values masked. */
+/** Reads the revisions, heals, pauses, resumes and undos of one release, with their values masked. */
 export async function history(context: ReleaseContext, filter: HistoryFilter): Promise<History> {
   const records = await context.store.records();
   const redactor = await redactorFor(context, records);
@@ -30,8 +33,10 @@ export async function history(context: ReleaseContext, filter: HistoryFilter): P
   const matches = matching(filter, now);
   const entries = records.entries.filter(matches.entry).map((entry) => showEntry(entry, redactor, true));
   const events = eventsIn(records, redactor, formatTime(now)).filter(matches.event);
-  const { name, namespace } = context.release;
-  return { name, namespace, entries, events, droppedBefore: droppedBefore(records) };
+  const { name, namespace, stored } = context.release;
+  const facts = { masks: context.settings.mask, authors: context.releasedBy };
+  const revisions = (await readRevisions(context.cluster.client, stored.revisions, facts)).filter(matches.revision);
+  return { name, namespace, entries, events, revisions, droppedBefore: droppedBefore(records) };
 }
 
 /** Reads the history of every selected release. The number of requests does not grow with that of releases. */
@@ -64,7 +69,8 @@ export async function combinedHistory(
     selection.namespace,
     relevant.flatMap(({ release }) => installed.get(releaseKey(release)) ?? []),
   );
-  const policies = relevant.length > 0 ? [...given, ...(await readClusterPolicies(cluster))] : [];
+  const policies =
+    relevant.length + catalog.releases.length > 0 ? [...given, ...(await readClusterPolicies(cluster))] : [];
   const warnings: string[] = [];
   const entries: CombinedHistory['entries'][number][] = [];
   const events: CombinedHistory['events'][number][] = [];
@@ -95,11 +101,27 @@ export async function combinedHistory(
     if (oldest)
       warnings.push(`The heals of ${releaseKey(release)} before #${oldest} were dropped when its journal was full.`);
   }
+  const authorsOf = (release: ReleaseId): readonly RevisionAuthor[] =>
+    catalog.states.get(releaseKey(release))?.releasedBy ?? [];
+  // Metadata is enough to tell which releases have a revision that the filter lets through.
+  const released = catalog.releases.filter((stored) =>
+    stored.revisions.some((ref) =>
+      matches.revision({ at: formatTime(ref.createdAt), user: authorOf(authorsOf(stored), ref)?.user }),
+    ),
+  );
+  const read = await revisionsInBulk(client, selection, released, (stored) => ({
+    masks: settingsFor(stored, policies).mask,
+    authors: authorsOf(stored),
+  }));
+  const revisions = read.found.flatMap(({ release: { namespace, name }, revisions: all }) =>
+    all.filter(matches.revision).map((one) => ({ release: { namespace, name }, ...one })),
+  );
   return {
+    revisions: revisions.sort((a, b) => b.at.localeCompare(a.at)),
     entries: entries.sort((a, b) => b.at.localeCompare(a.at)),
     events: events.sort((a, b) => b.time.localeCompare(a.time)),
     warnings,
-    errors,
+    errors: [...errors, ...read.errors],
   };
 }
 
@@ -120,5 +142,6 @@ function matching({ sinceMs = Number.POSITIVE_INFINITY, user: glob }: HistoryFil
     entry: ({ at, healedBy, changes }: ListedEntry): boolean =>
       isSelected(at, [healedBy, ...changes.map(({ user }) => user)]),
     event: ({ time, user }: HistoryEvent): boolean => isSelected(time, [user]),
+    revision: ({ at, user }: Pick<RevisionReport, 'at' | 'user'>): boolean => isSelected(at, [user]),
   };
 }

@@ -5,6 +5,7 @@ import type { HistoryEntry, HistoryEvent } from '../report/history.js';
 import { TOO_LONG } from '../report/masking/redactor.js';
 import { plain } from '../report/plain-text.js';
 import type { PodReport, ReportedChange, Shown } from '../report/report.js';
+import type { RevisionReport } from '../report/revisions.js';
 
 const LONG_VALUE = 1024;
 
@@ -25,13 +26,14 @@ export const AUDIT_EVENTS = [
   'undone',
   'opted-out',
   'pod',
+  'released',
   'uninstalled',
 ] as const;
 
 export type AuditEvent = (typeof AUDIT_EVENTS)[number];
 
-/** One thing that happened to a release. It is already redacted. */
-export interface AuditLine {
+/** One thing that happened to a release. It is already redacted. Only `released` has the keys of a revision. */
+export interface AuditLine extends Partial<RevisionReport> {
   readonly time: string;
   readonly event: AuditEvent;
   readonly release: ReleaseId;
@@ -84,20 +86,21 @@ export interface SizedLine {
 export function shortenLine(whole: AuditLine, maxBytes: number): SizedLine {
   const unshortened = fitting(whole, maxBytes);
   if (unshortened) return unshortened;
-  const { changes, journal, commands, reason, user } = whole;
+  const { changes, journal, commands, values, risks, reason, user } = whole;
   const line: Line = {
     ...whole,
     changes: changes.map(withShortValues),
     journal: journal?.map((entry) => ({ ...entry, changes: entry.changes.map(withShortValues) })),
+    values: values?.map((one) => ({ ...one, before: shortValue(one.before), after: shortValue(one.after) })),
     reason: reason?.slice(0, LONG_VALUE),
     user: user?.slice(0, LONG_VALUE),
     truncated: true,
   };
-  let kept = Math.max(changes.length, journal?.length ?? 0, commands?.length ?? 0);
+  let kept = Math.max(...[changes, journal, commands, values, risks].map((list) => list?.length ?? 0));
   for (; ; kept = Math.floor(kept * 0.75)) {
     const cut = <Item>(list?: readonly Item[]): Item[] | undefined => list?.slice(0, kept);
     const lists = { changes: line.changes.slice(0, kept), journal: cut(line.journal), commands: cut(commands) };
-    const shorter = fitting({ ...line, ...lists }, maxBytes);
+    const shorter = fitting({ ...line, ...lists, values: cut(line.values), risks: cut(risks) }, maxBytes);
     if (shorter) return shorter;
     if (kept === 0) break;
   }
@@ -119,7 +122,9 @@ function sized(line: Line, json: string = stringifyJson(line)): SizedLine {
 }
 
 function withShortValues(change: ReportedChange): ReportedChange {
-  const short = (value: Shown | undefined): Shown | undefined =>
-    stringifyJson([value]).length > LONG_VALUE ? TOO_LONG : value;
-  return { ...change, expected: short(change.expected), actual: short(change.actual) };
+  return { ...change, expected: shortValue(change.expected), actual: shortValue(change.actual) };
+}
+
+function shortValue(value: Shown | undefined): Shown | undefined {
+  return stringifyJson([value]).length > LONG_VALUE ? TOO_LONG : value;
 }

@@ -13,13 +13,13 @@ interface HistoryFlags extends ScopeFlags {
 /** Defines `keelson history`. */
 export function historyCommand(): Command {
   return new ClusterCommand('history')
-    .description('show what was healed, paused and undone, and by whom')
+    .description('show what was released, healed, paused and undone, and by whom')
     .argument('[release]', 'the default is all in the namespace')
     .accessFlags()
     .policyFlag()
     .allNamespacesFlag()
     .option('--since <duration>', 'only what happened within this time, such as 24h', duration)
-    .option('--user <glob>', 'only the changes that this user made, and the commands that this user ran')
+    .option('--user <glob>', 'only the changes and revisions that this user made, and the commands that this user ran')
     .oneOf('-o, --output <format>', '', ['text', 'json'], 'text')
     .action(async (release: string | undefined, flags: HistoryFlags) => {
       const shared = await withPolicies({ ...flags, sinceMs: flags.since });

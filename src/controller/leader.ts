@@ -89,6 +89,7 @@ export class Leader {
       cluster,
       namespace,
       subjectOf: ({ namespace: home, name }) => (inShard(shard, home) ? { namespace: home, name } : undefined),
+      policiesNaming: (release) => this.#policies.covering(release),
       policiesFor: (release) => [
         ...new Set([
           ...this.#policiesFor(release, undefined),

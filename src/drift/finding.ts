@@ -35,6 +35,7 @@ type ExemptionCause =
   | 'ignored'
   | 'opted-out'
   | 'paused'
+  | 'released-by-hand'
   | 'unchosen'
   | 'shared';
 

@@ -116,6 +116,16 @@ export function isHelmLike(manager: string): boolean {
   return matchesAnyGlob(HELM_LIKE, manager.toLowerCase());
 }
 
+/** Checks whether a manager is Crossplane's provider-helm. Terraform's provider has a similar name. */
+export function isCrossplanesProvider(manager: string): boolean {
+  return /provider-helm|helm-provider/.test(manager) && !manager.startsWith('terraform');
+}
+
+/** Checks whether a manager is the controller of Flux or Crossplane that runs Helm. */
+export function isOwnersController(manager: string): boolean {
+  return manager === 'helm-controller' || isCrossplanesProvider(manager);
+}
+
 function mayInstall(manager: string): boolean {
   return !matchesAnyGlob(NOT_AN_INSTALLER, manager.toLowerCase());
 }

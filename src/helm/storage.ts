@@ -3,7 +3,7 @@ import { fairLimit } from '../common/async.js';
 import { ConflictError } from '../common/errors.js';
 import type { JsonObject } from '../common/json.js';
 import { collectGarbageIfDue } from '../common/memory.js';
-import { labelOf, resourceVersionOf } from '../common/object.js';
+import { labelOf, type ObjectRef, resourceVersionOf } from '../common/object.js';
 import { unlessForbidden } from '../kube/api-error.js';
 import type { KubeReader } from '../kube/client.js';
 import { CONFIG_MAPS, type Resource, SECRETS } from '../kube/resource.js';
@@ -25,6 +25,12 @@ export class ReleaseMovedError extends ConflictError {
   constructor({ namespace, name }: RevisionRef) {
     super(`Helm changed the release ${namespace}/${name} while it was being read. Try again.`);
   }
+}
+
+/** Names the Secret or ConfigMap that holds a revision. */
+export function recordRefOf({ driver, namespace, name, revision }: RevisionRef): ObjectRef {
+  const { apiVersion, kind } = STORAGE[driver];
+  return { apiVersion, kind, namespace, name: storageName(name, revision) };
 }
 
 function getRevision(client: KubeReader, ref: RevisionRef, metadataOnly = false): Promise<JsonObject | undefined> {

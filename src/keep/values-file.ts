@@ -12,9 +12,10 @@ import {
   YamlError,
 } from '../common/yaml/reader.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
+import { describeValue } from '../helm/set-value.js';
 import { valuesHolderOf } from '../release/owners/owner-index.js';
 import { BY_HAND, hasPlaceholder, templateError, templateLine } from './file-checks.js';
-import { describeValue, type Edit } from './search/edit.js';
+import type { Edit } from './search/edit.js';
 
 /** The release whose values are looked for in a file. */
 export interface FileSubject {

@@ -9,6 +9,7 @@ import { equal, type Json, type JsonObject, objectAt } from '../common/json.js';
 import { parseJson } from '../common/json-text.js';
 import { compactYaml } from '../common/yaml/writer.js';
 import { type HelmSetting, runHelm } from '../helm/program.js';
+import { describeValue } from '../helm/set-value.js';
 import { errorIn } from '../helm/wording.js';
 import {
   BY_HAND,
@@ -18,7 +19,7 @@ import {
   templateError,
   undoesUndeployed,
 } from './file-checks.js';
-import { describeValue, type Edit } from './search/edit.js';
+import type { Edit } from './search/edit.js';
 import type { FileRemoval } from './search/search.js';
 import { type FileSubject, type ValuesChange, ValuesFile } from './values-file.js';
 

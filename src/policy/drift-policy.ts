@@ -129,6 +129,11 @@ export const driftPolicySpecSchema = z.strictObject({
     })
     .optional()
     .describe('What the webhook of watch --admission does to a write that makes drift.'),
+  deployers: z
+    .array(plainGlob())
+    .min(1, 'must name a user or a group. Leave it out to let anyone run Helm.')
+    .optional()
+    .describe('Users and groups that may run Helm on these releases (globs). The webhook warns or refuses others.'),
   hold: z
     .array(z.enum(IMPACTS))
     .optional()

@@ -56,6 +56,10 @@ export interface Policy {
   readonly healAfterMs?: number;
   /** How long `watch` follows the rollout that a heal starts. Zero turns that off. */
   readonly verifyMs?: number;
+  /** Globs of the users and groups that may run Helm. */
+  readonly deployers?: readonly string[];
+  /** True for the policy of a HelmRelease or Release, whose controller may always run Helm. */
+  readonly isOwners?: boolean;
   readonly suspended?: boolean;
   /** The user to write as. */
   readonly actAs?: string;

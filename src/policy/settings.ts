@@ -19,13 +19,15 @@ export interface Settings extends Required<Pick<Policy, AlwaysSet>>, Pick<Policy
   readonly admission: { readonly mode?: AdmissionMode; readonly allow: readonly string[] };
   /** The default holds that every policy with an `unattended` key lifts. */
   readonly unattended: readonly DefaultHold[];
+  /** Names the HelmRelease or Release that owns the release. */
+  readonly owner?: string;
   readonly suspendedBy?: string;
   /** Why nothing is written, if some of what may govern the release cannot be read. */
   readonly unreadable?: string;
 }
 
 /** The lists of all the policies are joined. */
-type JoinedList = 'manualManagers' | 'ignore' | 'mask' | 'sharedFields' | 'windows' | 'hold';
+type JoinedList = 'manualManagers' | 'ignore' | 'mask' | 'sharedFields' | 'windows' | 'hold' | 'deployers';
 type AlwaysSet = JoinedList | 'digest' | 'grantsHealing' | 'additions' | 'allowOptOut' | 'healAfterMs' | 'verifyMs';
 
 /** Checks whether a policy applies to a release. */
@@ -68,6 +70,8 @@ export function combine(policies: readonly Policy[]): Settings {
     unattended: lifted[0]?.filter((hold) => lifted.every((list) => list.includes(hold))) ?? [],
     healAfterMs: longest('healAfterMs') ?? 0,
     verifyMs: longest('verifyMs') ?? DEFAULT_VERIFY_MS,
+    deployers: policies.flatMap((policy) => policy.deployers ?? []),
+    owner: policies.find((policy) => policy.isOwners)?.label,
     suspendedBy: policies.find((policy) => policy.suspended)?.label,
     actAs: policies.find((policy) => policy.actAs)?.actAs,
     invalid: invalid && `${invalid.label} cannot be used: ${invalid.invalid}`,

@@ -11,6 +11,7 @@ import { Permit, type Requester } from './permit.js';
 import type { DeclaredObject, Release } from './release.js';
 import { HeldChanges } from './state/held-changes.js';
 import { type ActivePause, activePauses } from './state/pauses.js';
+import { mergeAuthors, type ReleasedByHand, type RevisionAuthor, releasedByHand } from './state/revision-authors.js';
 import type { StateSummary } from './state/state-format.js';
 import { StateStore } from './state/state-store.js';
 import { freshPods, type PodSource } from './workloads.js';
@@ -32,6 +33,8 @@ interface ContextOptions {
   readonly isRemote?: boolean;
   /** The users behind the changes, which are kept from one revision to the next. */
   readonly users?: UserNames;
+  /** Returns who made the revisions, as far as this process has seen that. */
+  releasedBy?(): readonly RevisionAuthor[];
   /** The changes that a person wants to keep. */
   readonly choices?: Choices;
 }
@@ -120,6 +123,15 @@ export class ReleaseContext {
   /** Uses this metadata of the state Secret from now on. */
   applyState(summary: StateSummary | undefined): void {
     this.#state = summary;
+  }
+
+  /** Who made the revisions, as far as the webhook saw that. */
+  get releasedBy(): RevisionAuthor[] {
+    return mergeAuthors(this.state?.releasedBy ?? [], this.options.releasedBy?.() ?? []);
+  }
+
+  get byHand(): ReleasedByHand {
+    return releasedByHand(this.release.stored, this.releasedBy);
   }
 
   get pauses(): ActivePause[] {

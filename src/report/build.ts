@@ -199,7 +199,7 @@ function countUnchosen(inspection: Inspection): number {
 
 /** Reports a release from the reports of its objects. The caller has to mask its pauses. */
 export function checkedReport(
-  { release, pauses }: ReleaseContext,
+  { release, pauses, byHand }: ReleaseContext,
   objects: readonly ObjectReport[],
   problems: readonly string[] = [],
 ): ReleaseReport {
@@ -226,6 +226,9 @@ export function checkedReport(
     strays: [],
     pods: [],
     outside: [],
+    ...(byHand.revisions.length > 0 && {
+      releasedByHand: byHand.revisions.map(({ revision, at, user }) => ({ revision, at, user })),
+    }),
   };
 }
 

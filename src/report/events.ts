@@ -8,6 +8,7 @@ import type { StateSummary } from '../release/state/state-format.js';
 import type { StateStore } from '../release/state/state-store.js';
 import type { Redactor } from './masking/redactor.js';
 import type { ObjectReport, ReleaseReport, ReportedChange } from './report.js';
+import type { RevisionReport } from './revisions.js';
 
 /** A release that `watch` guards. */
 export interface GuardedReleaseId extends ReleaseId {
@@ -77,13 +78,16 @@ export type DriftDetail =
 
 export type DriftEvent = DriftDetail & { readonly subject: GuardedReleaseId; readonly object: InvolvedObject };
 
-/** What an upgrade, or the end of a pause, means for manual changes. `failed` is a revision that stops all healing. */
-export interface ReleaseEvent {
-  readonly event: 'wiped' | 'adopted' | 'expiring' | 'resumed' | 'failed';
+/**
+ * A run of Helm, or what an upgrade or the end of a pause means for manual changes. `failed` is a revision that stops all
+ * healing, and only `released` has the keys of a revision.
+ */
+export interface ReleaseEvent extends Partial<RevisionReport> {
+  readonly event: 'wiped' | 'adopted' | 'expiring' | 'resumed' | 'failed' | 'released' | 'denied';
   /** It is absent for the whole release. */
   readonly object?: ObjectRef;
   readonly changes: readonly ReportedChange[];
-  readonly reason: string;
+  readonly reason?: string;
   readonly until?: string;
   /** The journal entry with which `undo` puts a wiped change back. */
   readonly id?: string;

@@ -16,6 +16,7 @@ import { type Redactor, TOO_LONG } from './masking/redactor.js';
 import { HIDDEN } from './masking/secret-finder.js';
 import { count, plain } from './plain-text.js';
 import type { ReportedChange } from './report.js';
+import { type RevisionReport, revisionLines } from './revisions.js';
 import { changeLines, legend, type Palette, paragraphs } from './text.js';
 
 export interface HistoryEntry
@@ -45,7 +46,7 @@ export interface HistoryEvent {
 export interface HistoryFilter {
   /** Only what happened within this many milliseconds. */
   readonly sinceMs?: number;
-  /** A glob for who made a change or ran a command. */
+  /** A glob for who made a change or a revision, or ran a command. */
   readonly user?: string;
 }
 
@@ -55,6 +56,8 @@ export interface History {
   /** Newest first, as `events` are. */
   readonly entries: readonly HistoryEntry[];
   readonly events: readonly HistoryEvent[];
+  /** What each of Helm's stored revisions changed, newest first. */
+  readonly revisions: readonly RevisionReport[];
   /** The entries before this id were dropped when the journal was full. */
   readonly droppedBefore?: number;
 }
@@ -65,6 +68,7 @@ type WithRelease<Item> = Item & { readonly release: ReleaseId };
 export interface CombinedHistory {
   readonly entries: readonly WithRelease<HistoryEntry>[];
   readonly events: readonly WithRelease<HistoryEvent>[];
+  readonly revisions: readonly WithRelease<RevisionReport>[];
   /** Where entries were dropped, or values are hidden. */
   readonly warnings: readonly string[];
   /** What could not be read. */
@@ -127,16 +131,20 @@ export function eventsIn({ commands, pauses, entries }: Records, redactor: Redac
     .map((event) => showCommandEvent(event, redactor, entries));
 }
 
+/** A history that a program has saved or built may lack these lists. */
+type Saved<Whole> = Omit<Whole, 'events' | 'revisions'> & Partial<Whole>;
+
 /** Renders the history of one or more releases for a terminal. `filtered` says that a filter was applied to it. */
 export function renderHistory(
-  history: (Omit<History, 'events'> & Partial<History>) | CombinedHistory,
+  history: Saved<History> | Saved<CombinedHistory>,
   { color = false, filtered = false }: { readonly color?: boolean; readonly filtered?: boolean } = {},
 ): string {
   const colors = picocolors.createColors(color);
-  const { entries, events = [] } = history;
+  const { entries, events = [], revisions = [] } = history;
   const timeline = [
     ...events.map((event) => ({ time: event.time, lines: [eventLine(event, colors)] })),
     ...entries.map((entry) => ({ time: entry.at, lines: entryLines(entry, colors) })),
+    ...revisions.map((one) => ({ time: one.at, lines: revisionLines(one, releasePrefix(one), colors) })),
   ].sort((a, b) => b.time.localeCompare(a.time));
   const none = filtered ? 'No heal matches' : 'Nothing has been healed';
   return paragraphs([
@@ -148,7 +156,7 @@ export function renderHistory(
   ]);
 }
 
-function releasePrefix(item: { readonly object?: unknown; readonly release?: ReleaseId }): string {
+function releasePrefix(item: object & { readonly release?: ReleaseId }): string {
   return item.release ? `${plain(releaseKey(item.release))} ` : '';
 }
 
@@ -181,14 +189,14 @@ function countEntries(entries: readonly HistoryEntry[]): string {
   return [heals > 0 && count(heals, 'heal'), wipes > 0 && count(wipes, 'wipe')].filter(Boolean).join(' and ');
 }
 
-function closingOfRelease({ name, namespace, entries, droppedBefore }: Omit<History, 'events'>, none: string): string {
+function closingOfRelease({ name, namespace, entries, droppedBefore }: Saved<History>, none: string): string {
   const dropped = droppedBefore ? ` Those before #${droppedBefore} were dropped when the journal was full.` : '';
   return entries.length > 0
     ? `${countEntries(entries)}.${dropped} To put a change back: keelson undo ${name} ID -n ${namespace}`
     : `${none} in ${namespace}/${name}.${dropped}`;
 }
 
-function closingOfSeveral({ entries, warnings, errors }: CombinedHistory, none: string): string[] {
+function closingOfSeveral({ entries, warnings, errors }: Saved<CombinedHistory>, none: string): string[] {
   return [
     ...warnings.map((warning) => `warning: ${plain(warning)}`),
     ...errors.map((error) => `error: ${plain(error)}`),

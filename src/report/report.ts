@@ -5,6 +5,7 @@ import type { Json, JsonObject } from '../common/json.js';
 import type { ObjectRef } from '../common/object.js';
 import type { Risk } from '../drift/risk/risk.js';
 import type { ActivePause } from '../release/state/pauses.js';
+import type { RevisionAuthor } from '../release/state/revision-authors.js';
 import type { Healing } from '../write/heal.js';
 
 declare const MASKED: unique symbol;
@@ -138,6 +139,8 @@ export interface ReleaseReport {
   /** These are left out where there is nothing to say. */
   readonly exemptRisks?: readonly ExemptRisk[];
   readonly unchecked?: Unchecked;
+  /** The revisions, newest first, that others than the deployers have made since a deployer's last one. */
+  readonly releasedByHand?: readonly Pick<RevisionAuthor, 'revision' | 'at' | 'user'>[];
   /** Only where changes were chosen, as with `only`: how many others there are. */
   readonly unchosen?: number;
   /** Only where a plan was applied in part, as by `heal --interactive`: how many of `unchosen` were in that plan. */

@@ -158,6 +158,13 @@ export function describePause({ object, reason, user, ...end }: ReleaseReport['p
   return `${object ? `${describeRef(object)} is paused` : 'Paused'} ${describeEnd(end)}${reason ? `: ${reason}${by}` : `${by}.`}`;
 }
 
+/** Says who has run Helm by hand, if anyone has since a deployer's last revision. */
+export function describeByHand({ releasedByHand: [last] = [] }: Pick<ReleaseReport, 'releasedByHand'>): string[] {
+  return last
+    ? [`Revision ${last.revision} was made by hand by ${last.user}. "keelson history" shows what it changed.`]
+    : [];
+}
+
 /** What a report says of one object, be it the release's own, a stray, a pod, a CRD or a hook's. */
 export interface Outline extends ObjectRef, Pick<ObjectReport, 'changes' | 'error' | 'heal'> {
   readonly state?: ObjectReport['state'];
@@ -174,7 +181,7 @@ export interface Outline extends ObjectRef, Pick<ObjectReport, 'changes' | 'erro
 /** Picks what text and Markdown say of a release, in order. It returns undefined if there is nothing to say. */
 export function outlineRelease(release: ReleaseReport, verbose: boolean, outcomesOnly = false) {
   const { state, message, pauses, objects, strays = [], pods = [], outside = [] } = release;
-  const remarks = [...(message ? [message] : []), ...pauses.map(describePause)];
+  const remarks = [...(message ? [message] : []), ...describeByHand(release), ...pauses.map(describePause)];
   const items = [
     ...objects.filter((object) => isShown(object, verbose)).map((object) => outlineObject(object, verbose)),
     ...strays.map(outlineStray),

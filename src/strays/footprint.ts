@@ -2,12 +2,13 @@ import { ensure } from '../common/collections.js';
 import { type JsonObject, listAt, objectAt, stringsAt } from '../common/json.js';
 import { matchesSelector } from '../common/matching.js';
 import { groupKind, type ObjectRef, objectKey, refOf } from '../common/object.js';
+import { riskOfAdding } from '../drift/risk/added.js';
 import type { Risk } from '../drift/risk/risk.js';
 import { NETWORK_POLICY } from '../drift/special-kinds.js';
 import { claimBy } from '../release/declarers.js';
 import type { Release } from '../release/release.js';
 import type { Candidate } from './candidate.js';
-import { describeReached, picksOut, reachOf, riskOfAdding } from './reach.js';
+import { describeReached, picksOut, reachOf } from './reach.js';
 
 /** How an object is connected to a release. Reports show it under the key `tie`. */
 export interface Tie {

@@ -1,8 +1,8 @@
 import { dig, entriesOf, isObject, type Json, type JsonObject, listAt, objectAt, stringAt } from '../common/json.js';
 import { matchesSelector } from '../common/matching.js';
 import { groupKind, objectKey, refOf } from '../common/object.js';
-import { type Risk, riskOf } from '../drift/risk/risk.js';
-import { Cursor, UNKNOWN_SCHEMA } from '../drift/schema.js';
+import { podOf, riskOfAdding, riskOfNew } from '../drift/risk/added.js';
+import type { Risk } from '../drift/risk/risk.js';
 import { NETWORK_POLICY } from '../drift/special-kinds.js';
 
 const BINDING = /^(Cluster)?RoleBinding\.rbac\.authorization\.k8s\.io$/;
@@ -12,14 +12,6 @@ export type Reach =
   | { readonly type: 'runs'; readonly labels: JsonObject }
   | { readonly type: 'selects'; readonly selector: JsonObject }
   | { readonly type: 'scales' | 'routes' | 'grants'; readonly targets: readonly string[] };
-
-/** Returns the object if it is a Pod, or else its pod template. */
-function podOf(object: JsonObject): JsonObject | undefined {
-  if (groupKind(refOf(object)) === 'Pod') return object;
-  return [objectAt(object, 'spec', 'template'), objectAt(object, 'spec', 'jobTemplate', 'spec', 'template')].find(
-    (template) => dig(template, 'spec', 'containers') !== undefined,
-  );
-}
 
 /** Returns what an object acts on, or undefined if its kind acts on nothing. */
 export function reachOf(object: JsonObject): Reach | undefined {
@@ -98,24 +90,11 @@ export function picksOut(selector: Json | undefined, labels: Json | undefined): 
   return asksForLabel(selector, ['In']) && matchesSelector(selector, labels);
 }
 
-/** Returns the risk that `actual` would be at `path`, had it been added to `declared`. */
-export function riskOfAdding(path: string[], actual: Json, declared: JsonObject, live: JsonObject): Risk | undefined {
-  const at = path.reduce((cursor, name) => cursor.field(name), Cursor.root(UNKNOWN_SCHEMA));
-  return riskOf({ type: 'added', at, actual, declaredDepth: 0 }, declared, live);
-}
-
 /** Returns the risk that an object is to whichever release it acts on. */
 export function riskOfExisting(live: JsonObject, reach: Reach | undefined): Risk | undefined {
   const { apiVersion, kind } = live;
   if (reach?.type === 'routes')
     return { level: 'high', reason: 'it opens a Service of the release to outside traffic' };
   if (reach?.type === 'grants') return riskOfAdding(['subjects'], listAt(live, 'subjects'), { apiVersion, kind }, live);
-  if (groupKind(refOf(live)) === 'Service') {
-    const { type, externalIPs } = objectAt(live, 'spec');
-    return riskOfAdding(['spec'], { type, externalIPs }, { apiVersion, kind }, live);
-  }
-  if (reach?.type !== 'runs') return undefined;
-  // Every pod has an account and a registry. Only a change of them is a risk.
-  const { serviceAccountName: _account, ...spec } = objectAt(podOf(live), 'spec');
-  return riskOfAdding(['spec'], spec, live, live);
+  return reach?.type === 'runs' || groupKind(refOf(live)) === 'Service' ? riskOfNew(live) : undefined;
 }

@@ -2,7 +2,8 @@ import { describe, expect, it } from 'vitest';
 import { setAt } from '../../src/common/field-path.js';
 import { type Json, type JsonObject, objectAt } from '../../src/common/json.js';
 import { Schema } from '../../src/drift/schema.js';
-import { applyEdits, describeValue, type Edit } from '../../src/keep/search/edit.js';
+import { describeValue } from '../../src/helm/set-value.js';
+import { applyEdits, type Edit } from '../../src/keep/search/edit.js';
 import { type Found, fileRemovals, search } from '../../src/keep/search/search.js';
 import { mismatchesOf, Trials } from '../../src/keep/search/trials.js';
 

@@ -2,6 +2,8 @@ import { groupBy } from '../../common/collections.js';
 import { releaseCommand } from '../../common/command.js';
 import { describeRef } from '../../common/object.js';
 import { count, diffLines, plain } from '../../report/plain-text.js';
+import type { ReportedChange } from '../../report/report.js';
+import { describeRevisionRisks } from '../../report/revisions.js';
 import { describeAuthor } from '../../report/wording.js';
 import { choiceFor } from '../../write/choose.js';
 import type { AuditEvent, AuditLine } from '../audit-line.js';
@@ -28,6 +30,7 @@ const HEADLINES: Record<AuditEvent, string> = {
   drift: 'Drift in',
   pod: 'A pod is not as released:',
   denied: 'Refused a change to',
+  released: 'Helm changed',
   uninstalled: 'Uninstalled',
   'opted-out': 'Opted out',
   undone: 'Undid a heal of',
@@ -91,12 +94,13 @@ function releaseOf({ release, cluster }: AuditLine): string {
 }
 
 /** A refusal without an object is that of deleting a Namespace or a CRD, which its reason names. */
-function isRefusedDeletion({ event, object, changes }: AuditLine): boolean {
-  return event === 'denied' && (!object || changes.some(({ type }) => type === 'missing'));
+function isRefusedDeletion({ event, object, changes, byHand }: AuditLine): boolean {
+  return event === 'denied' && !byHand && (!object || changes.some(({ type }) => type === 'missing'));
 }
 
 function headlineOf(line: AuditLine, isOfObject = false): string {
   if (line.event === 'failed' && !line.object) return 'Stopped healing';
+  if (line.byHand) return line.event === 'denied' ? 'Refused Helm by hand on' : 'Helm was run by hand on';
   if (line.wiped) return 'Put back a wiped change to';
   if (!isRefusedDeletion(line)) return HEADLINES[line.event];
   return isOfObject ? 'Refused the deletion of' : 'Refused a deletion that affects';
@@ -112,12 +116,16 @@ function titleOf(lines: readonly AuditLine[]): string {
 
 function entryOf(line: AuditLine, withValues: boolean): Entry {
   const { event, object, user, reason, until } = line;
-  const changes = isRefusedDeletion(line) ? [] : line.changes;
+  const changes = isRefusedDeletion(line) ? [] : [...line.changes, ...valuesAsChanges(line)];
   const subject = `${object ? `${describeRef(object)} of ` : ''}release ${releaseOf(line)}`;
   const sentences = [
     `${headlineOf(line, object !== undefined)} ${subject}`,
     ...(user ? [`User: ${user}`] : []),
     ...(reason ? [`Reason: ${reason}`] : []),
+    ...(line.action ? [`Revision ${line.revision}: ${line.action}, ${line.status}`] : []),
+    ...describeRevisionRisks(line)
+      .slice(0, MAX_DETAILED)
+      .map((risk) => `Risk: ${risk}`),
     ...(line.pod?.risk ? [`Risk: ${line.pod.risk.reason}`] : []),
     ...(until
       ? [
@@ -147,6 +155,16 @@ function entryOf(line: AuditLine, withValues: boolean): Entry {
   return { sentences: sentences.map(clip), details: details.map(clip), advice: adviceOf(line) };
 }
 
+function valuesAsChanges({ values = [] }: AuditLine): ReportedChange[] {
+  return values.map(({ field, before, after }) => ({
+    path: '',
+    field,
+    type: 'changed',
+    expected: before,
+    actual: after,
+  }));
+}
+
 function adviceOf({ event, release, cluster, object, id, changes }: AuditLine): Entry['advice'] {
   const advise = (label: string, verb: string, ...more: string[]): Entry['advice'] => {
     const command = releaseCommand({ ...release, remote: Boolean(cluster) }, verb, more);
@@ -158,6 +176,7 @@ function adviceOf({ event, release, cluster, object, id, changes }: AuditLine): 
     const undoable = id !== undefined && !changes.some(({ type }) => type === 'missing');
     return undoable ? advise('To put the change back:', 'undo', id) : advise('To see the heal:', 'history');
   }
+  if (event === 'released') return advise('To see the revisions:', 'history');
   if (event === 'pod') return advise('To replace it:', 'heal', '--restart');
   if (event === 'wiped') return id === undefined ? undefined : advise('To put the change back:', 'undo', id);
   const target = object ? [choiceFor(object)] : [];

@@ -20,12 +20,14 @@ export interface Receiver {
   readonly url: URL;
   readonly signingKey?: Buffer;
   readonly releases: readonly string[];
-  readonly events: readonly AuditEvent[];
+  /** Without them it gets every event, apart from a revision that is neither by hand nor risky. */
+  readonly events?: readonly AuditEvent[];
 }
 
 /** Checks whether a receiver has subscribed to a line's event and release. */
-export function wants({ releases, events }: Receiver, { event, release }: AuditLine): boolean {
-  return events.includes(event) && matchesAnyGlob(releases, `${release.namespace}/${release.name}`);
+export function wants({ releases, events }: Receiver, { event, release, byHand, risks }: AuditLine): boolean {
+  const isRoutine = event === 'released' && !byHand && !risks?.length;
+  return (events?.includes(event) ?? !isRoutine) && matchesAnyGlob(releases, `${release.namespace}/${release.name}`);
 }
 
 /** Parses a file of receivers. No error quotes an address or a secret, even one that is in the wrong place. */
@@ -67,7 +69,7 @@ function receiverOf(given: Json, position: number, where: string): Receiver {
     url: urlOf(given.url, where),
     signingKey: given.secret === undefined ? undefined : keyOf(given.secret, where),
     releases: listOf(given, 'releases', where)?.map((glob) => globOf(glob, where)) ?? ['*'],
-    events: listOf(given, 'events', where)?.map((event) => oneOf(event, AUDIT_EVENTS, 'event', where)) ?? AUDIT_EVENTS,
+    events: listOf(given, 'events', where)?.map((event) => oneOf(event, AUDIT_EVENTS, 'event', where)),
   };
 }
 

@@ -2,21 +2,24 @@
 // `ReleaseGuard` checks one release, and an `ObjectGuard` checks one object by the state machine in
 // `object-machine.ts`. Read them in that order.
 
+import type { HelmTarget } from '../../admission/index.js';
 import { ensure, onFirstUse } from '../../common/collections.js';
 import { messageOf } from '../../common/errors.js';
 import { groupOf } from '../../common/object.js';
 import { scaleKey } from '../../drift/autoscaling.js';
-import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
+import { type ReleaseId, releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
 import { ReleaseMovedError, readRecord } from '../../helm/storage.js';
 import { type Component, Components } from '../../kube/runtime/component.js';
 import type { ClusterHealth } from '../../kube/runtime/connectivity.js';
 import { WorkQueue } from '../../kube/runtime/queue.js';
 import { Watches } from '../../kube/runtime/watches.js';
 import { PodWatch } from '../../pods/index.js';
+import { combine } from '../../policy/settings.js';
 import { ReleaseBudget } from '../../release/budget.js';
 import { Declarers } from '../../release/declarers.js';
 import { prefetchRecords } from '../../release/prefetch.js';
 import type { RecordSource } from '../../release/release.js';
+import { mergeAuthors, type RevisionAuthor } from '../../release/state/revision-authors.js';
 import type { StateSummary } from '../../release/state/state-format.js';
 import { removeOrphanedState } from '../../release/state/state-store.js';
 import type { ControllerEvent, GuardedReleaseId, JournalAccess } from '../../report/events.js';
@@ -56,7 +59,10 @@ export class ClusterGuard implements Component {
   readonly #changedAt = new Map<string, number>();
   /** The releases whose guards hold state from before a restore of etcd. */
   readonly #rewound = new Set<string>();
+  /** By release, who made its revisions. An install has no guard yet when the webhook sees it. */
+  readonly #releasedBy = new Map<string, RevisionAuthor[]>();
   #problems: readonly string[] = [];
+  #startedAt = 0;
   #stopped = false;
   readonly #unsubscribe: () => void;
   /** It is dropped when Helm's storage changes or the work is done, so it is never stale and takes no memory when idle. */
@@ -117,12 +123,14 @@ export class ClusterGuard implements Component {
         this.#declarers ??= new Declarers(cluster);
         return this.#declarers;
       },
+      releasedBy: (release) => this.#releasedBy.get(releaseKey(release)) ?? [],
       records: (ref) => this.#prefetched?.(ref) ?? readRecord(cluster.client, ref),
     };
   }
 
   async start(): Promise<void> {
     const { cluster, namespace, subjectOf } = this.options;
+    this.#startedAt = cluster.now();
     await this.#components.start();
     const isOurs = (release: ReleaseId): boolean => subjectOf(release) !== undefined;
     void prefetchRecords(cluster.client, { namespace, names: [] }, isOurs).then((records) => {
@@ -160,6 +168,20 @@ export class ClusterGuard implements Component {
 
   get subjects(): GuardedReleaseId[] {
     return [...this.#releases.values()].map(({ subject }) => subject);
+  }
+
+  /** Returns what the webhook needs in order to judge a run of Helm, unless the release is another watcher's. */
+  helmTargetOf(release: ReleaseId): HelmTarget | undefined {
+    const { subjectOf, policiesNaming, events } = this.options;
+    const [subject, key] = [subjectOf(release), releaseKey(release)];
+    const context = this.#releases.get(key)?.context;
+    const settings = context?.settings ?? combine(policiesNaming?.(release) ?? []);
+    const noteAuthor = (author: RevisionAuthor): void => this.#noteAuthors(key, [author]);
+    return subject && { subject, settings, context, events, noteAuthor, ...this.storage.find(key) };
+  }
+
+  #noteAuthors(key: string, authors: readonly RevisionAuthor[]): void {
+    if (authors.length > 0) this.#releasedBy.set(key, mergeAuthors(this.#releasedBy.get(key) ?? [], authors));
   }
 
   queueAll(): void {
@@ -266,7 +288,7 @@ export class ClusterGuard implements Component {
       this.#changedAt.set(key, performance.now());
       this.#queue.add(key, urgent);
     };
-    const release = ensure(this.#releases, key, () => new ReleaseGuard(this.#scope, subject, wake));
+    const release = ensure(this.#releases, key, () => this.#newGuard(stored, subject, wake));
     release.publisher.views.setProblems(this.#problems);
     try {
       await release.reconcile(stored, state);
@@ -274,6 +296,14 @@ export class ClusterGuard implements Component {
       const { dueAt } = release;
       if (dueAt !== undefined) this.#queue.addAfter(key, Math.max(50, dueAt - cluster.now()));
     }
+  }
+
+  #newGuard(stored: StoredRelease, subject: GuardedReleaseId, wake: (urgent: boolean) => void): ReleaseGuard {
+    // A watcher that only warns stores nothing, so the DriftReport carries the mark over its restart.
+    const marked = this.options.reports().stored(subject)?.releasedByHand ?? [];
+    const known = this.#releasedBy.get(releaseKey(stored)) ?? [];
+    this.#noteAuthors(releaseKey(stored), [...marked.map((one) => ({ ...one, byHand: true })), ...known]);
+    return new ReleaseGuard(this.#scope, subject, wake, this.#phase === 'guarding' ? this.#startedAt : undefined);
   }
 
   /** Stops guarding a release that is uninstalled or no longer this guard's, and removes its state where it may write. */
@@ -285,6 +315,7 @@ export class ClusterGuard implements Component {
     const orphan = state && mayWrite ? (gone?.subject ?? subjectOf(state)) : undefined;
     const recordsRead =
       isUninstalled && this.#announceUninstall(key, gone?.subject ?? orphan, gone?.publisher.access, state);
+    if (gone) this.#releasedBy.delete(key);
     if (gone) events.emit({ kind: 'release-gone', subject: gone.subject });
     await recordsRead;
     if (state && orphan) await removeOrphanedState(cluster, state);

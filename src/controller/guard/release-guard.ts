@@ -5,12 +5,14 @@ import { KindNotServedError } from '../../kube/discovery.js';
 import type { Mode } from '../../policy/policy.js';
 import { combine } from '../../policy/settings.js';
 import { OverBudgetError } from '../../release/budget.js';
+import type { ReleaseContext } from '../../release/context.js';
 import { readEarlierSecrets } from '../../release/earlier-secrets.js';
 import { mayQuoteSecret } from '../../release/inspect/inspection.js';
 import { resourceOf } from '../../release/release.js';
 import { activePauses, nextChange } from '../../release/state/pauses.js';
 import type { StateSummary } from '../../release/state/state-format.js';
 import { type GuardedReleaseId, guardedReleaseKey } from '../../report/events.js';
+import { RevisionAnnouncer } from '../../revisions/index.js';
 import { ManualChanges } from './hotfix/manual-changes.js';
 import { PauseFollower } from './hotfix/pause-follower.js';
 import type { ObjectGuard } from './object-guard.js';
@@ -31,6 +33,7 @@ export class ReleaseGuard {
   readonly publisher: ReleasePublisher;
   readonly #pauseFollower: PauseFollower;
   readonly #manualChanges: ManualChanges;
+  readonly #announcer: RevisionAnnouncer;
   #revision: Revision | undefined;
   /** True if the next pass has to load the revision again, even if its records are as they were. */
   #outdated = false;
@@ -43,7 +46,10 @@ export class ReleaseGuard {
     private readonly scope: ClusterScope,
     readonly subject: GuardedReleaseId,
     private readonly wake: (urgent: boolean) => void,
+    /** When `watch` started, if the release has appeared since. */
+    appearedAfter: number | undefined,
   ) {
+    this.#announcer = new RevisionAnnouncer(scope.events, subject, appearedAfter);
     this.loader = new ReleaseLoader(scope, subject, this.#republish);
     this.#pauseFollower = new PauseFollower(scope, subject);
     this.#manualChanges = new ManualChanges(this.#pauseFollower.noteUpgraded);
@@ -52,6 +58,10 @@ export class ReleaseGuard {
 
   get guards(): readonly ObjectGuard[] {
     return this.#revision?.guards ?? [];
+  }
+
+  get context(): ReleaseContext | undefined {
+    return this.#revision?.context;
   }
 
   get mode(): Mode {
@@ -90,6 +100,7 @@ export class ReleaseGuard {
   async reconcile(stored: StoredRelease, state: StateSummary | undefined): Promise<void> {
     this.#pausesChangeAt = this.#verifierDueAt = Number.POSITIVE_INFINITY;
     this.#warnOfIgnoredHistory(stored);
+    this.#announcer.begin(stored);
     if (this.loader.evicted) this.#unload();
     if (isHeld(stored.head)) {
       this.#suspend();
@@ -122,6 +133,7 @@ export class ReleaseGuard {
     if (storesHolds) await this.#saveWhatWasSeen(revision);
     const followAt = await this.#pauseFollower.follow(context, revision.guards, storesHolds);
     this.#pausesChangeAt = Math.min(this.#pausesChangeAt, followAt);
+    await this.#announcer.announce(context, storesHolds);
     const droppedEntries = heals && !context.permit.refusal && (await context.store.endPass());
     if (droppedEntries) this.#warn(droppedEntries);
     const unresolved = context.release.objects

@@ -2,8 +2,7 @@ import { ensure, sum } from '../../common/collections.js';
 import { stringifyJson } from '../../common/json-text.js';
 import { weightOfText } from '../../common/memory.js';
 import { isSecret } from '../../common/object.js';
-import { storageName } from '../../helm/revision-ref.js';
-import { STORAGE } from '../../helm/storage.js';
+import { recordRefOf } from '../../helm/storage.js';
 import { combine, type Settings } from '../../policy/settings.js';
 import { LARGE_OBJECT_BYTES } from '../../release/budget.js';
 import type { Cluster } from '../../release/cluster.js';
@@ -97,11 +96,9 @@ export class ReleasePublisher {
     const [wasStopped, isStopped] = [this.#wasStopped, permit.mode === 'heal' && ref.status === 'failed'];
     this.#wasStopped = isStopped;
     if (!isStopped || wasStopped) return;
-    const { apiVersion, kind } = STORAGE[ref.driver];
-    const record = { apiVersion, kind, namespace: ref.namespace, name: storageName(ref.name, ref.revision) };
     const reason = `Revision ${ref.revision} failed, so nothing is healed. Upgrade the release or roll it back.`;
     const atStart = wasStopped === undefined || undefined;
-    announce(this.scope.events, this.subject, record, { event: 'failed', changes: [], reason, atStart });
+    announce(this.scope.events, this.subject, recordRefOf(ref), { event: 'failed', changes: [], reason, atStart });
   }
 
   /** Publishes why the release's objects are not being checked. */

@@ -44,6 +44,7 @@ export class Revision {
       declarers,
       isRemote: shared.subject.remote !== undefined,
       users: previous?.context.users,
+      releasedBy: () => scope.releasedBy(release),
     });
     this.observations = new StoredObservations(this.context);
     const before = previous?.context.release.head;

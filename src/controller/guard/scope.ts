@@ -9,6 +9,7 @@ import type { AutoscalerSource } from '../../release/context.js';
 import type { Declarers } from '../../release/declarers.js';
 import type { WriteOptions } from '../../release/permit.js';
 import type { RecordSource, Release } from '../../release/release.js';
+import type { RevisionAuthor } from '../../release/state/revision-authors.js';
 import type { ControllerEventBus, GuardedReleaseId } from '../../report/events.js';
 import type { ReportWriter } from '../publish/report-writer.js';
 import type { BeyondManifest } from './beyond-manifest.js';
@@ -36,6 +37,8 @@ export interface ClusterGuardOptions extends SharedGuardOptions {
   /** Returns undefined for a release that this guard is not responsible for. */
   subjectOf(release: ReleaseId): GuardedReleaseId | undefined;
   policiesFor(release: Release): readonly Policy[];
+  /** Returns the DriftPolicies that cover a release which is not loaded, such as one that is being installed. */
+  policiesNaming?(release: ReleaseId): readonly Policy[];
 }
 
 /** What the guard of a cluster shares with the guards of its releases. */
@@ -47,6 +50,8 @@ export interface ClusterScope extends ClusterGuardOptions {
   readonly records: RecordSource;
   readonly budget: ReleaseBudget;
   declarers(): Declarers;
+  /** Returns who made a release's revisions, as far as this process knows. */
+  releasedBy(release: ReleaseId): readonly RevisionAuthor[];
   /** Gives the release's place in the work queue to urgent releases, and resolves once they have started. */
   stepAside(release: GuardedReleaseId): Promise<void>;
 }

@@ -93,6 +93,10 @@ export const driftReportStatusSchema = z.object({
       }),
     )
     .optional(),
+  releasedByHand: z
+    .array(z.object({ revision: z.int(), at: z.string(), user: z.string() }))
+    .optional()
+    .describe("The revisions that others than the deployers have made since a deployer's last one."),
   lastCorrection: z.object({ at: z.string(), message: z.string() }).optional(),
   conditions: z.array(conditionSchema),
 });

@@ -6,7 +6,7 @@ import { driftedIn, errorsIn, type ReleaseView } from '../../report/events.js';
 import { count } from '../../report/plain-text.js';
 import type { ObjectReport, ReportedChange, Shown } from '../../report/report.js';
 import { risksIn } from '../../report/summary.js';
-import { describePause } from '../../report/wording.js';
+import { describeByHand, describePause } from '../../report/wording.js';
 import type { DriftReportStatus } from './crds.js';
 
 /** Together these keep a report under about 400 KiB. */
@@ -19,7 +19,7 @@ type ConditionState = [status: boolean | 'Unknown', reason: string, message: str
 
 type ObjectStatus = DriftReportStatus['objects'][number];
 export type ChangeStatus = ObjectStatus['changes'][number];
-type PreviousStatus = Pick<DriftReportStatus, 'conditions' | 'lastCorrection'>;
+type PreviousStatus = Pick<DriftReportStatus, 'conditions' | 'lastCorrection' | 'releasedByHand'>;
 
 /** Returns the status of a release's DriftReport, with its lists and values cut to a bounded size. */
 export function reportStatusOf(view: ReleaseView, previous: PreviousStatus, now: number): DriftReportStatus {
@@ -27,6 +27,9 @@ export function reportStatusOf(view: ReleaseView, previous: PreviousStatus, now:
   const listed = report.objects.filter(({ state }) => state !== 'in-sync');
   const { strays = [], pods = [], outside = [] } = report;
   const risks = risksIn(report);
+  // A release that is not being checked, as during an upgrade, is still at what was made by hand.
+  const byHand = report.checked > 0 ? report.releasedByHand : previous.releasedByHand;
+  const releasedByHand = first(MAX.objects, byHand ?? [], (one) => ({ ...one, user: truncate(one.user, MAX.path) }));
   const isTruncated =
     Math.max(listed.length, strays.length, pods.length, risks.length) > MAX.objects ||
     outside.length > MAX.outside ||
@@ -74,8 +77,9 @@ export function reportStatusOf(view: ReleaseView, previous: PreviousStatus, now:
     truncated: isTruncated || undefined,
     contested: view.contested.slice(0, MAX.contested).map((one) => ({ ...one, field: truncate(one.field, MAX.path) })),
     pauses: report.pauses.slice(0, MAX.objects).map((pause) => ({ ...pause, reason: clipped(pause.reason) })),
+    releasedByHand,
     lastCorrection: previous.lastCorrection,
-    conditions: withTransitionTimes(conditionsFor(view), previous.conditions, now),
+    conditions: withTransitionTimes(conditionsFor(view, describeByHand({ releasedByHand })), previous.conditions, now),
   };
 }
 
@@ -154,7 +158,7 @@ function first<Item, Entry>(max: number, items: readonly Item[], entryOf: (item:
   return items.length > 0 ? items.slice(0, max).map(entryOf) : undefined;
 }
 
-function conditionsFor(view: ReleaseView): NewCondition[] {
+function conditionsFor(view: ReleaseView, [byHand]: readonly string[]): NewCondition[] {
   const fights = view.contested.map(
     (one) => `${describeRef(one)} ${one.field || '(the object)'} with ${one.manager ?? 'an unknown client'}`,
   );
@@ -164,6 +168,7 @@ function conditionsFor(view: ReleaseView): NewCondition[] {
     condition('Ready', ...readyCondition(view)),
     condition('Contested', fights.length > 0, fights.length > 0 ? 'FieldContested' : 'NoFight', fights.join('; ')),
     condition('Paused', pauses.length > 0, pauses.length > 0 ? 'Paused' : 'NotPaused', pauses.join(' ')),
+    ...(byHand ? [condition('ReleasedByHand', true, 'NotADeployer', byHand)] : []),
   ];
 }
 

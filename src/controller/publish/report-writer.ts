@@ -129,6 +129,7 @@ export class ReportWriter implements Component {
     };
     const previous = {
       conditions: stored?.status?.conditions ?? [],
+      releasedByHand: stored?.status?.releasedByHand,
       lastCorrection: this.#corrections.get(key) ?? stored?.status?.lastCorrection,
     };
     const status = reportStatusOf(view, previous, this.now());

@@ -24,11 +24,6 @@ export function overlaps(one: readonly string[], other: readonly string[]): bool
   return one.every((step, i) => i >= other.length || step === other[i]);
 }
 
-/** Writes the path of a value as `--set` does. */
-export function describeValue(path: readonly string[]): string {
-  return path.map((key) => key.replaceAll('.', '\\.')).join('.');
-}
-
 /** A place in the values, which may lie inside a list. */
 export interface ValueLocation {
   readonly steps: FieldPath<number>;

@@ -2,9 +2,9 @@ import { KeelsonError } from '../../common/errors.js';
 import { type FieldPath, stepOf } from '../../common/field-path.js';
 import { dig, type JsonObject } from '../../common/json.js';
 import { groupOf, refOf } from '../../common/object.js';
+import { setValue } from '../../helm/set-value.js';
 import { type Problem, required, thrownBy, type Validated, validate, withoutNulls } from '../../policy/validate.js';
 import { NAMESPACED_GROUP, releaseOf } from '../../release/owners/crossplane.js';
-import { setValue } from '../lifecycle/set-value.js';
 import { problemIf, requiredIf, unsupportedIf, validSpec } from '../lifecycle/validation.js';
 import {
   CHART_DIGEST,

@@ -4,6 +4,7 @@ import { annotationOf, describeRef, refOf } from '../../common/object.js';
 import { parseDuration } from '../../common/units.js';
 import type { BasicAuth } from '../../common/url.js';
 import type { PostRendering } from '../../helm/post-renderer.js';
+import { setValue } from '../../helm/set-value.js';
 import { mergeValues } from '../../helm/stored-chart.js';
 import { serviceAccountUser } from '../../kube/identity.js';
 import { validate, withoutNulls } from '../../policy/validate.js';
@@ -11,7 +12,6 @@ import { allows, destinationOf, providerConfigOf, releaseOf } from '../../releas
 import type { Recipe } from '../../release/owners/owner.js';
 import type { ActionOptions, Desired, InstallOptions, ReleaseTarget, UninstallOptions } from '../lifecycle/desired.js';
 import { Blocked, type Inputs, notTrusted, Stalled } from '../lifecycle/managed-api.js';
-import { setValue } from '../lifecycle/set-value.js';
 import { problemIf, sections, stallOn, text } from '../lifecycle/validation.js';
 import { checkReferencedSize, parseValues, readKey, stringsIn } from '../lifecycle/values.js';
 import type { Chart, ChartSource } from '../sources/chart-request.js';

@@ -1,10 +1,10 @@
 import { expectedFailure } from '../../common/errors.js';
 import { equal, type Json, type JsonObject } from '../../common/json.js';
 import { digestOf } from '../../common/json-text.js';
+import { type SetAs, setValue, setValueInPlace } from '../../helm/set-value.js';
 import { mergeValues } from '../../helm/stored-chart.js';
 import type { Desired } from '../lifecycle/desired.js';
 import { Blocked, type Inputs } from '../lifecycle/managed-api.js';
-import { type SetAs, setValue, setValueInPlace } from '../lifecycle/set-value.js';
 import { checkReferencedSize, parseValues, readKey, stringsIn } from '../lifecycle/values.js';
 import type { HelmReleaseSpec } from './helm-release-schema.js';
 

@@ -29,6 +29,7 @@ import { Exemptions } from './exemptions.js';
 import { type Compared, distance, type Inspection } from './inspection.js';
 import { holdHookRemovals, leftoversIn, mayHoldLeftovers } from './leftovers.js';
 import type { Observation } from './observations.js';
+import { exemptRemoval, exemptRepairs } from './way-back.js';
 
 /** An admission review keeps a person waiting, so it neither plans a hand-back nor reads the release's state. */
 interface ReviewOptions {
@@ -55,7 +56,7 @@ export async function inspect(
       const inVersion =
         resource.apiVersion === live.apiVersion ? live : await context.cluster.client.get(resource, object.ref);
       results.push(
-        inVersion ? await compareWith(context, object, declaration, inVersion, review) : absent(context, object),
+        inVersion ? await compareWith(context, object, declaration, inVersion, review) : await absent(context, object),
       );
     }
     return results;
@@ -63,7 +64,7 @@ export async function inspect(
 
   try {
     const live = await read();
-    const results = live && !isTerminating(live) ? await compareWithEach(live) : [absent(context, object, live)];
+    const results = live && !isTerminating(live) ? await compareWithEach(live) : [await absent(context, object, live)];
     const [closest] = results.sort((a, b) => distance(a.inspection) - distance(b.inspection));
     if (!closest) throw object.declarations[0].resource;
     // The closest comes last, so that what it saw is what is kept of the object.
@@ -94,11 +95,12 @@ export function readLive({ cluster }: ReleaseContext, object: DeclaredObject): P
   return cluster.client.get(servedResource(object), object.ref);
 }
 
-function absent(context: ReleaseContext, object: DeclaredObject, live?: JsonObject): Result {
+async function absent(context: ReleaseContext, object: DeclaredObject, live?: JsonObject): Promise<Result> {
   const [declaration] = object.declarations;
   const { covering, usedRules } = new Exemptions(context, object.ref, declaration.body, live);
   const reason = whyMayBeAbsent(object, declaration.body);
-  const verdict = reason ? exempt('bookkeeping', reason) : (covering([]) ?? { kind: 'drift' as const });
+  const excuse = reason ? exempt('bookkeeping', reason) : (covering([]) ?? (await exemptRemoval(context, object.ref)));
+  const verdict = excuse ?? { kind: 'drift' as const };
   const inspection: Inspection = { state: live ? 'terminating' : 'missing', object, verdict };
   return { inspection, declaration, usedRules, knownDrift: KnownDrift.of([]) };
 }
@@ -169,6 +171,7 @@ async function compareWith(
   const known = seenByWatch ? undefined : await driftSeenByWatch(context, object, findings);
   if (known) return compareWith(context, object, declaration, live, review, known);
   findings = await deferToControllers(context, object, exemptions.shared, findings);
+  findings = await exemptRepairs(context, live, schema, findings);
   const judged: Compared = { state: 'compared', object, declaration, live, findings, untracked: !tracked };
   if (review) return found(judged, findings);
   const holdsReplicas = authorship.otherWriters.some(({ fields }) =>

@@ -5,6 +5,7 @@ import { dig, type JsonObject, stringAt, stringsAt } from '../../common/json.js'
 import { digestOf } from '../../common/json-text.js';
 import { annotationOf, describeRef, refOf, uidOf } from '../../common/object.js';
 import { parseDocument } from '../../common/yaml/reader.js';
+import { isCrossplanesProvider } from '../../drift/managers.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import type { ApiKind, Target } from '../../kube/resource.js';
 import { invalidPolicy, MODES, type ParsedPolicy, type Policy } from '../../policy/policy.js';
@@ -64,8 +65,7 @@ export const crossplane: OwnerType = {
   },
   releaseOf,
   ownerOf: crossplaneOwner,
-  hasStored: ({ head: { ref } }) =>
-    /provider-helm|helm-provider/.test(ref.storedBy) && !ref.storedBy.startsWith('terraform'),
+  hasStored: ({ head: { ref } }) => isCrossplanesProvider(ref.storedBy),
 };
 
 /** Returns the ProviderConfig that a Release refers to. */
@@ -137,6 +137,7 @@ function policyOfRelease(object: JsonObject): ParsedPolicy {
     label,
     digest: digestOf({ label, mode, rules: rulesToKeep(rules), suspended, mayUpdate }),
     releases: [`${namespace || '*'}/${name}`],
+    isOwners: true,
     suspended,
   };
   const tooLong = lengthProblem(rules, [...ANNOTATIONS, IGNORE]);

@@ -141,7 +141,12 @@ function policyOfHelmRelease(helmRelease: JsonObject): ParsedPolicy {
   const spec = withoutNulls({ driftDetection: rulesToKeep(driftDetection), suspend, serviceAccountName });
   const { name, namespace } = releaseOf(helmRelease);
   // A file often leaves the namespace to kustomize or kubectl.
-  const identity = { label, digest: digestOf([label, spec]), releases: [`${namespace || '*'}/${name}`] };
+  const identity = {
+    label,
+    digest: digestOf([label, spec]),
+    releases: [`${namespace || '*'}/${name}`],
+    isOwners: true,
+  };
   const tooLong = lengthProblem(driftDetection, ['spec', 'driftDetection']);
   if (tooLong) return invalidPolicy(identity, [tooLong]);
   const result = validate(settingsSchema(), spec, ['spec']);

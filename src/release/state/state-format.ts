@@ -17,6 +17,7 @@ import {
 } from './observation-format.js';
 import { ENTRY_PREFIX, HOLDS, type PackedEntry, pack, packedBytes, packedIn, unpack, unreadable } from './packing.js';
 import { type Pause, type PausedChange, pausedChangeSchema, pauseSchema } from './pauses.js';
+import { type RevisionAuthor, revisionAuthorSchema } from './revision-authors.js';
 
 const STATE_FORMAT = '1';
 const OTHER_FORMAT = `is not in format ${STATE_FORMAT}. Use the newer Keelson that wrote it, or delete it`;
@@ -46,10 +47,12 @@ const HELD_VERSION = 'keelson.dev/held';
 const HELD = 'held';
 /** An annotation, so that following a rollout costs no request. */
 const VERIFICATIONS = 'keelson.dev/verifying';
+/** An annotation, so that every command knows of a revision by hand without a request. */
+const RELEASED_BY = 'keelson.dev/released-by';
 export const MOST_COMMANDS = { count: 500, bytes: 48 << 10 } as const;
 
 /** The keys of the state that hold what `watch` has seen. */
-export type StateKey = 'holds' | 'authors' | 'remembered' | 'pausedChanges';
+export type StateKey = 'holds' | 'authors' | 'remembered' | 'pausedChanges' | 'releasedBy';
 
 /** What the metadata of a state Secret says. */
 export interface StateSummary extends ReleaseId {
@@ -62,6 +65,7 @@ export interface StateSummary extends ReleaseId {
   readonly hasAuthors?: boolean;
   readonly heldVersion?: string;
   readonly verifications?: readonly Verification[];
+  readonly releasedBy?: readonly RevisionAuthor[];
 }
 
 /** Returns the name of the Secret that holds a release's state. */
@@ -85,6 +89,7 @@ export function summaryOf(secret: JsonObject): StateSummary | undefined {
     hasAuthors: annotationOf(secret, AUTHOR_COUNT) !== undefined,
     heldVersion: annotationOf(secret, HELD_VERSION),
     verifications: parseList(annotationOf(secret, VERIFICATIONS), verificationSchema),
+    releasedBy: parseList(annotationOf(secret, RELEASED_BY), revisionAuthorSchema),
   };
 }
 
@@ -252,6 +257,14 @@ export class State {
 
   set verifications(all: Verification[]) {
     this.#annotations[VERIFICATIONS] = all.length > 0 ? JSON.stringify(all) : undefined;
+  }
+
+  get releasedBy(): RevisionAuthor[] {
+    return parseList(stringAt(this.#annotations, RELEASED_BY), revisionAuthorSchema) ?? [];
+  }
+
+  set releasedBy(authors: RevisionAuthor[]) {
+    this.#annotations[RELEASED_BY] = JSON.stringify(authors);
   }
 
   endVerification(id: number): void {

@@ -5,7 +5,7 @@ import { type RevisionRef, revisionsInForce } from '../../helm/revision-ref.js';
 import { type EarlierSecrets, MAX_MASKED_SIZE, revisionsToMask, sizeToMask } from '../../release/earlier-secrets.js';
 import type { Release } from '../../release/release.js';
 import { SecretFinder } from './secret-finder.js';
-import { formsOf, publicNamesOf, type SecretForms } from './secret-forms.js';
+import { formsOf, MIN_EMBEDDED, publicNamesOf, type SecretForms } from './secret-forms.js';
 
 const MAX_TEMPORARY = 1000;
 
@@ -56,6 +56,14 @@ export class KnownSecrets {
     for (const { encoded, key } of this.#known.values())
       if (!this.overfull || encoded.length <= MAX_LENGTH_IN_NAMES)
         yield formsOf(encoded, key, (text) => names.has(text));
+  }
+
+  /** Checks whether a text is one of the values, or a part of one that is too long to be there by chance. */
+  contain(text: string): boolean {
+    return [...this.#known.values()].some(({ encoded }) => {
+      const value = Buffer.from(encoded, 'base64').toString();
+      return text.length >= MIN_EMBEDDED ? value.includes(text) || encoded === text : text !== '' && value === text;
+    });
   }
 
   get unknownRevisions(): RevisionRef[] {

@@ -2,8 +2,8 @@
 // Secret values through `known-secrets.ts`, and finds other credentials by name, place and pattern in
 // `credential-*.ts`.
 
-import type { FieldPath } from '../../common/field-path.js';
-import { entriesOf, equal, isObject, type Json, type JsonObject } from '../../common/json.js';
+import { type FieldPath, setAt } from '../../common/field-path.js';
+import { entriesOf, equal, isObject, type Json, type JsonObject, scalarsIn } from '../../common/json.js';
 import { parseJson, stringifyJson } from '../../common/json-text.js';
 import { isSecret, type ObjectRef } from '../../common/object.js';
 import { LAST_APPLIED } from '../../drift/bookkeeping.js';
@@ -39,6 +39,11 @@ const TOO_MANY_SECRETS = `The cause is hidden, since the release has more than $
 
 /** Stands in for a value that was left out because of its size. */
 export const TOO_LONG = markShown('(too long to show)');
+
+interface Sides<Value> {
+  readonly before?: Value;
+  readonly after?: Value;
+}
 
 /** What a command has read of one release. The first three must be named, so that none is forgotten by accident. */
 interface ReleaseSources {
@@ -189,6 +194,19 @@ export class Redactor {
   /** Masks a chart's values, whose names can differ from those of the fields that they end up in. */
   values(values: Json): Json {
     return this.#value(values, { path: [] }, this.#credentials.rulesFor(undefined), true);
+  }
+
+  /**
+   * Masks both sides of a change to one of a chart's values. If either side is a secret, the other was or will be one, so
+   * both are hidden. So is a value that a template has made part of a Secret.
+   */
+  valueSides({ path, before, after }: { readonly path: readonly string[] } & Sides<Json>): Sides<Shown> {
+    const isInSecret = (value: Json | undefined): boolean =>
+      scalarsIn(value).some((one) => typeof one !== 'boolean' && one !== null && this.#secrets.contain(`${one}`));
+    const isHidden = [before, after].some((side) => isInSecret(side) || this.hides(setAt({}, path, side)));
+    const shown = (value: Json | undefined): Shown | undefined =>
+      value === undefined ? undefined : markShown(isHidden ? HIDDEN : value);
+    return { before: shown(before), after: shown(after) };
   }
 
   /** Checks whether the value at this JSON Pointer of the object's manifest holds anything that is never printed. */

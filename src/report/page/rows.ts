@@ -1,7 +1,7 @@
 import { UNTIL_ADOPTED } from '../../release/state/pauses.js';
 import { count } from '../plain-text.js';
 import { countPaused, countPods, countStrays, hasRisk, isUnresolved, mayConflict, risksIn } from '../summary.js';
-import { countRemarks, shortRef } from '../wording.js';
+import { countRemarks, describeByHand, shortRef } from '../wording.js';
 import { author, type Content, html, type Markup, type PageHeal, type PageRelease, riskBadge, time } from './model.js';
 import { objectSections } from './objects.js';
 import { sideBySide } from './side-by-side.js';
@@ -133,7 +133,7 @@ export function releaseRow(release: PageRelease, { verbose, open }: RowOptions):
     report.objects.some(mayConflict) && 'an upgrade can conflict',
     paused > 0 && count(paused, 'paused change'),
     (report.unchosen ?? 0) > 0 && `${count(report.unchosen ?? 0, 'change')} not chosen`,
-    `revision ${report.revision}`,
+    `revision ${report.revision}${report.releasedByHand ? ', by hand' : ''}`,
     notHealing ? 'not healing' : mode && `${mode} mode`,
   ];
   const { drift, strays: unlisted, pods: unseen, outside } = report.unchecked ?? {};
@@ -148,6 +148,7 @@ export function releaseRow(release: PageRelease, { verbose, open }: RowOptions):
     <div class="body">
       <span data-terms="${pointers.join(' ')}"></span>
       ${report.message && html`<p>${report.message}</p>`}
+      ${describeByHand(report).map((text) => html`<p class="warning">${text}</p>`)}
       ${notHealing && !report.errors.includes(notHealing) && html`<p class="warning">${notHealing}</p>`}
       ${report.errors.map((error) => html`<p class="error">${error}</p>`)}
       ${[drift, unlisted, unseen, outside].map((reason) => reason && html`<p class="unchecked">${reason}</p>`)}

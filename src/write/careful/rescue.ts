@@ -49,6 +49,13 @@ export async function findRescues<Edit extends { readonly finding?: Finding }>(
   });
 }
 
+/** Returns the evidence that a workload of the release is failing, if one is. A run of Helm is then a rescue. */
+export async function presentFailureOf(context: ReleaseContext): Promise<string | undefined> {
+  const own = workloadsOf(context.release).filter(({ key }) => context.ownObjectKeys.has(key));
+  const all = (await Promise.all(own.map((one) => evidenceOf(context, one)))).flat();
+  return all.find(({ failure }) => precedes(failure, context.cluster.now()))?.failure.reason;
+}
+
 /** A failure that the change itself has caused is no evidence. `editedAt` is zero where the time is not known. */
 function showsRescue({ failure, hasEditedTemplate }: Evidence, editedAt: number, changesTemplate: boolean): boolean {
   if (changesTemplate && hasEditedTemplate) return false;
@@ -56,8 +63,8 @@ function showsRescue({ failure, hasEditedTemplate }: Evidence, editedAt: number,
   return changesTemplate && hasEditedTemplate === false && failure.from === undefined;
 }
 
-async function evidenceOf(context: ReleaseContext, workload: DeclaredObject, edited: Inspection): Promise<Evidence[]> {
-  const isEdited = workload.key === edited.object.key;
+async function evidenceOf(context: ReleaseContext, workload: DeclaredObject, edited?: Inspection): Promise<Evidence[]> {
+  const isEdited = workload.key === edited?.object.key;
   const live = isEdited && edited.state === 'compared' ? edited.live : undefined;
   const [seen, found] = await Promise.all([seenWorkload(context, workload, live), context.podsOf(workload)]);
   const counts = (failure: Failure, pod?: PodHealth): boolean =>

@@ -6,10 +6,10 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { ensureTools } from '../../../scripts/tools/ensure.js';
 import type { JsonObject } from '../../../src/common/json.js';
 import { parseJson } from '../../../src/common/json-text.js';
+import { type SetAs, setValue } from '../../../src/helm/set-value.js';
 import { mergeValues } from '../../../src/helm/stored-chart.js';
 import type { HelmReleaseSpec } from '../../../src/manage/flux/helm-release-schema.js';
 import { valuesOf } from '../../../src/manage/flux/values.js';
-import { type SetAs, setValue } from '../../../src/manage/lifecycle/set-value.js';
 import { parseValues, stringsIn } from '../../../src/manage/lifecycle/values.js';
 import { runOrThrow } from '../../support/run.js';
 

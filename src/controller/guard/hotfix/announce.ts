@@ -3,8 +3,11 @@ import { describeRef } from '../../../common/object.js';
 import type { ControllerEventBus, GuardedReleaseId, Notice, ReleaseEvent } from '../../../report/events.js';
 import { describeChanges } from '../../publish/notices.js';
 
-/** No other end of a pause has a Kubernetes Event either. */
-export type Announced = ReleaseEvent & { readonly event: Exclude<ReleaseEvent['event'], 'resumed'> };
+/** `resumed` is not among them, since no other end of a pause has a Kubernetes Event either. */
+export type Announced = ReleaseEvent & {
+  readonly event: 'wiped' | 'adopted' | 'expiring' | 'failed';
+  readonly reason: string;
+};
 
 const EVENT_REASONS: Record<Announced['event'], Pick<Notice, 'type' | 'reason'>> = {
   wiped: { type: 'Warning', reason: 'ChangeWiped' },

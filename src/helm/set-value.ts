@@ -1,7 +1,7 @@
-import { KeelsonError } from '../../common/errors.js';
-import { type FieldPath, keysOf, type Step } from '../../common/field-path.js';
-import { field, isObject, type Json, type JsonObject, setField } from '../../common/json.js';
-import { exactInteger } from '../../common/json-text.js';
+import { KeelsonError } from '../common/errors.js';
+import { type FieldPath, keysOf, type Step } from '../common/field-path.js';
+import { field, isObject, type Json, type JsonObject, setField } from '../common/json.js';
+import { exactInteger } from '../common/json-text.js';
 
 // These are Helm's own bounds.
 const MAX_INDEX = 65_536;
@@ -124,4 +124,9 @@ function put(node: Json | undefined, [step, ...rest]: FieldPath<number>, value: 
   // Within a list, Helm lets a map replace whatever was there.
   list[step] = put(typeof rest[0] === 'string' && !isObject(item) ? undefined : item, rest, value);
   return list;
+}
+
+/** Writes the path of a value as `--set` does. */
+export function describeValue(path: readonly string[]): string {
+  return path.map((key) => key.replaceAll('.', '\\.')).join('.');
 }

@@ -1,0 +1,135 @@
+import { describePath } from '../common/field-path.js';
+import { type JsonObject, stringAt } from '../common/json.js';
+import { groupKind, isSecret, type ObjectRef, objectKey, refOf } from '../common/object.js';
+import { formatTime } from '../common/units.js';
+import { compare } from '../drift/compare.js';
+import { riskOfNew } from '../drift/risk/added.js';
+import { type Risk, riskOf, riskOfLoss } from '../drift/risk/risk.js';
+import { UNKNOWN_SCHEMA } from '../drift/schema.js';
+import { parseManifest } from '../helm/manifest.js';
+import type { FullRecord } from '../helm/record.js';
+import type { RevisionRef } from '../helm/revision-ref.js';
+import type { MaskRule } from '../policy/rules.js';
+import { authorOf, type RevisionAuthor } from '../release/state/revision-authors.js';
+import { Redactor } from '../report/masking/redactor.js';
+import type { RevisionReport } from '../report/revisions.js';
+import { showDifference, type ValueDifference, valueDifferences } from '../report/value-changes.js';
+
+/** What is kept of a revision in order to compare the next one with it. */
+interface Released extends Pick<FullRecord, 'chart' | 'values'> {
+  readonly ref: RevisionRef;
+  readonly objects: ReadonlyMap<string, JsonObject>;
+}
+
+interface FoundRisk {
+  readonly object: ObjectRef;
+  readonly field: string;
+  readonly risk: Risk;
+}
+
+/** A revision before it is masked. */
+interface Described extends Pick<RevisionReport, 'action' | 'chart' | 'unknown'> {
+  readonly ref: RevisionRef;
+  readonly values: readonly ValueDifference[];
+  readonly risks: readonly FoundRisk[];
+}
+
+/**
+ * Takes the revisions of one release, oldest first, and says what each changed. It keeps only the last record, and masks
+ * at the end, since a later revision can show that a value is a secret.
+ */
+export class RevisionLog {
+  readonly #redactor = Redactor.create('no-release');
+  readonly #described: Described[] = [];
+  #previous: Released | undefined;
+
+  constructor(masks: readonly MaskRule[]) {
+    this.#redactor.maskBy(masks);
+  }
+
+  add(ref: RevisionRef, record: FullRecord): void {
+    const objectsIn = ({ manifest }: { readonly manifest: string }): readonly JsonObject[] =>
+      parseManifest(manifest, ref.name, record.targetNamespace).objects;
+    const objects = new Map(objectsIn(record).map((object) => [objectKey(placeOf(object, record)), object]));
+    for (const object of [...objects.values(), ...record.hooks.flatMap(objectsIn)]) {
+      if (isSecret(refOf(object))) this.#redactor.learnSecretData(object.data);
+      else this.#redactor.learnFrom(placeOf(object, record), object);
+    }
+    this.#redactor.learnFrom(undefined, record.values);
+    const previous = this.#previous?.ref.revision === ref.revision - 1 ? this.#previous : undefined;
+    const action = actionOf(ref, record, previous?.ref);
+    const before = action === 'install' ? undefined : previous;
+    const { name, version, appVersion } = record.chart;
+    const hasOtherChart = before && (before.chart.name !== name || before.chart.version !== version);
+    const chart = { name, version, appVersion, before: hasOtherChart ? before.chart : undefined };
+    const changes =
+      before || action === 'install'
+        ? { values: valueDifferences(before?.values ?? {}, record.values), risks: risksOf(before?.objects, objects) }
+        : { values: [], risks: [], unknown: `Revision ${ref.revision - 1} is not there to compare it with.` };
+    this.#described.push({ ref, action, chart, ...changes });
+    this.#previous = { ref, chart: record.chart, values: record.values, objects };
+  }
+
+  /** Lists a revision that cannot be read. */
+  addDamaged(ref: RevisionRef, problem: string): void {
+    const action = ref.revision === 1 ? 'install' : 'upgrade';
+    this.#described.push({ ref, action, values: [], risks: [], unknown: problem });
+  }
+
+  /** Returns the masked revisions, newest first. */
+  report(authors: readonly RevisionAuthor[]): RevisionReport[] {
+    const redactor = this.#redactor;
+    return this.#described.toReversed().map(({ ref, values, risks, ...rest }) => ({
+      revision: ref.revision,
+      at: formatTime(ref.createdAt),
+      status: ref.status,
+      user: authorOf(authors, ref)?.user,
+      byHand: authorOf(authors, ref)?.byHand,
+      ...rest,
+      values: values.map((one) => showDifference(one, redactor)),
+      risks: risks.map(({ object, field, risk }) => ({
+        ...risk,
+        reason: redactor.text(risk.reason),
+        object,
+        field: redactor.name(field),
+      })),
+    }));
+  }
+}
+
+function placeOf(object: JsonObject, { targetNamespace }: FullRecord): ObjectRef {
+  const ref = refOf(object);
+  return { ...ref, namespace: ref.namespace ?? targetNamespace };
+}
+
+/** Helm stores no action. It words the description itself for a rollback, and for all else unless it is given one. */
+function actionOf(
+  { revision, status }: RevisionRef,
+  { description }: FullRecord,
+  previous: RevisionRef | undefined,
+): RevisionReport['action'] {
+  if (status === 'pending-rollback' || /^Rollback (to \d+$|".*" failed)/.test(description)) return 'rollback';
+  const isInstall = revision === 1 || status === 'pending-install' || description === 'Install complete';
+  return isInstall || previous?.status === 'uninstalled' ? 'install' : 'upgrade';
+}
+
+/** Applies the rules of `diff` to what one manifest changes in another. */
+function risksOf(before: Released['objects'] = new Map(), after: Released['objects']): FoundRisk[] {
+  return [...new Set([...after.keys(), ...before.keys()])].flatMap((key) => {
+    const [old, now] = [before.get(key), after.get(key)];
+    const object = refOf(now ?? old ?? {});
+    const found = (risk: Risk | undefined, field = ''): FoundRisk[] => (risk ? [{ object, field, risk }] : []);
+    if (!now) return found(riskOfLoss(object));
+    if (!old) return found(riskOfNew(now) ?? riskOfAdminBinding(now));
+    return compare(old, now, UNKNOWN_SCHEMA, () => false).flatMap((one) =>
+      found(riskOf(one, old, now), describePath(one.at.path)),
+    );
+  });
+}
+
+/** Most charts bind roles of their own, so a new binding counts only for the role that may do anything. */
+function riskOfAdminBinding(object: JsonObject): Risk | undefined {
+  const isBinding = /^(Cluster)?RoleBinding\.rbac\./.test(groupKind(refOf(object)));
+  const isAdmin = isBinding && stringAt(object, 'roleRef', 'name') === 'cluster-admin';
+  return isAdmin ? { level: 'high', reason: 'it grants the role cluster-admin' } : undefined;
+}
