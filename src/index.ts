@@ -5,6 +5,7 @@
 //   await keelson.close();
 
 export type { AdmissionOptions } from './admission/index.js';
+export type { PlanDeclaredOptions } from './api/declared.js';
 export type { ChangeRef, HealPlan } from './api/heal.js';
 export {
   type CombinedHistoryOptions,
@@ -36,10 +37,18 @@ export {
   TooLargeError,
 } from './common/errors.js';
 export type { Logger } from './common/logger.js';
+export type { Declaration } from './declared/index.js';
 export type { Risk } from './drift/risk/risk.js';
 export type { KeepValuesOptions, Kept, KeptValues } from './keep/index.js';
 export { ApiError, ConnectionError } from './kube/api-error.js';
-export type { PlannedChange, PlannedManualChange, PlannedObject, PlanOptions, UpgradePlan } from './plan/index.js';
+export type {
+  PlannedChange,
+  PlannedManualChange,
+  PlannedObject,
+  PlanOptions,
+  UpgradePlan,
+  UpgradePlans,
+} from './plan/index.js';
 export { renderPlanHtml, renderPlanMarkdown, renderPlanText } from './plan/index.js';
 export type { EvictionProgress } from './pods/index.js';
 export type { Impact, Policy } from './policy/policy.js';
@@ -51,6 +60,7 @@ export { renderMarkdown } from './report/markdown.js';
 export { type HtmlOptions, renderHtml } from './report/page/document.js';
 export { renderJson } from './report/plain-text.js';
 export type {
+  DeclaredReport,
   ExemptRisk,
   ObjectReport,
   OutsideReport,

@@ -16,6 +16,7 @@ export function findConda(env: NodeJS.ProcessEnv): string | undefined {
 export async function installFromConda(
   client: string,
   programs: readonly Program[],
+  arch: string,
   { bin, scratch, env }: { bin: string; scratch: string; env: NodeJS.ProcessEnv },
 ): Promise<void> {
   for (const [index, group] of groupByPrefix(programs).entries()) {
@@ -23,8 +24,9 @@ export async function installFromConda(
     const specs = new Set(group.map(({ conda, version }) => `${conda.package}==${version}`));
     const args = ['create', '--yes', '--quiet', '--prefix', prefix, '--override-channels', '--channel', 'conda-forge'];
     await promisify(execFile)(client, [...args, ...specs], { env, maxBuffer: Number.POSITIVE_INFINITY });
-    for (const { name, conda } of group) {
-      const [installed, target] = [path.join(prefix, 'bin', conda.binary ?? name), path.join(bin, name)];
+    for (const { name, version, conda } of group) {
+      const folder = conda.folder?.(version, arch) ?? 'bin';
+      const [installed, target] = [path.join(prefix, folder, conda.binary ?? name), path.join(bin, name)];
       if (conda.needsPrefix) await symlink(path.relative(bin, installed), target);
       else await copyFile(installed, target);
     }

@@ -30,7 +30,8 @@ export async function installFromReleases(
 
       const folder = await mkdtemp(path.join(scratch, 'download-'));
       await writeFile(path.join(folder, fileName), content);
-      if (member) await promisify(execFile)('tar', ['-xzf', fileName, member], { cwd: folder });
+      const [unpacker, flag] = fileName.endsWith('.zip') ? ['unzip', '-q'] : ['tar', '-xzf'];
+      if (member) await promisify(execFile)(unpacker, [flag, fileName, member], { cwd: folder });
       await rename(path.join(folder, member ?? fileName), path.join(bin, name));
       await chmod(path.join(bin, name), 0o755);
     }

@@ -60,7 +60,7 @@ export async function ensureTools({
     await mkdir(target.bin);
     const conda = findConda(env);
     log(`Installing ${pins} from ${conda ? `conda-forge with ${conda}` : 'their official releases'}`);
-    if (conda) await installFromConda(conda, programs, target);
+    if (conda) await installFromConda(conda, programs, releaseArch, target);
     else await installFromReleases(programs, releaseArch, target);
 
     // The folder appears in one rename, so it is whole or absent. A parallel run may have got there first.

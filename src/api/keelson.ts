@@ -1,15 +1,16 @@
 // This folder holds the library's calls, which the commands use too. `connect` returns a `Keelson`, and each of its
 // methods hands the work to a feature's folder. The other files here join the features that one call needs.
+import { resolve } from 'node:path';
 import pLimit from 'p-limit';
 import { sum } from '../common/collections.js';
 import { expectedFailure, InputError } from '../common/errors.js';
 import { timerDelay } from '../common/units.js';
 import type { ControllerEnvironment, ControllerOptions } from '../controller/controller.js';
-import { storageDriver } from '../helm/revision-ref.js';
-import { type KeepValuesOptions, type Kept, type KeptValues, keep } from '../keep/index.js';
+import { type ReleaseId, storageDriver } from '../helm/revision-ref.js';
+import { type KeepDeclared, type KeepValuesOptions, type Kept, type KeptValues, keep } from '../keep/index.js';
 import { KubeClient } from '../kube/client.js';
 import { type AccessOptions, loadConnection } from '../kube/config/kubeconfig.js';
-import { type PlanOptions, planUpgrade, type UpgradePlan } from '../plan/index.js';
+import { type PlanOptions, planUpgrade, type UpgradePlan, type UpgradePlans } from '../plan/index.js';
 import { withChosenPods } from '../pods/index.js';
 import type { Policy } from '../policy/policy.js';
 import { configureBudget } from '../release/budget.js';
@@ -29,6 +30,7 @@ import type { Report } from '../report/report.js';
 import { reportOf } from '../report/summary.js';
 import { applyChoicesWithStrays, findPausable } from '../strays/index.js';
 import { pause, resume } from '../write/pause.js';
+import type { DeclaredHost, DeclaredOptions, PlanDeclaredOptions } from './declared.js';
 import { type Found, finderOf, sections } from './finders.js';
 import { type HealPlan, type HealSteps, planHeal } from './heal.js';
 import { planUndo, type UndoPlan } from './undo.js';
@@ -52,14 +54,17 @@ export interface ScopeOptions {
   readonly policies?: readonly Policy[];
 }
 
-export interface DiffOptions extends ScopeOptions, Choices {
+interface ScanChoices extends ScopeOptions, Choices {
   /** The default is all. */
   readonly releases?: readonly string[];
   onProgress?(done: number, total: number): void;
 }
 
+/** With `declarations`, the declared releases are checked, and with `allNamespaces` all others too. */
+export interface DiffOptions extends ScanChoices, Partial<Pick<DeclaredOptions, 'declarations' | 'helm' | 'signal'>> {}
+
 /** A release in `releases` is trusted. */
-export interface HealOptions extends DiffOptions, WriteOptions, HealSteps {}
+export interface HealOptions extends ScanChoices, WriteOptions, HealSteps {}
 
 export interface WatchOptions extends ScopeOptions, ControllerOptions {}
 
@@ -89,14 +94,16 @@ export interface UndoOptions extends ReleaseOptions, WriteOptions, Pick<ScopeOpt
 
 export interface CombinedHistoryOptions extends ScopeOptions, HistoryFilter, Pick<DiffOptions, 'releases'> {}
 
-type KeepOptions = ReleaseOptions & Choices & Pick<ScopeOptions, 'policies'>;
+type KeepOptions = ReleaseOptions & Choices & Pick<DiffOptions, 'policies' | 'declarations'>;
+
+type ConnectedSettings = Pick<ControllerEnvironment, 'env' | 'timeoutMs'> & Pick<ConnectOptions, 'kubeconfig'>;
 
 /** Runs Keelson's commands on one cluster. `connect` makes one. */
 export class Keelson {
   readonly #cluster: Cluster;
-  readonly #settings: Pick<ControllerEnvironment, 'env' | 'timeoutMs'>;
+  readonly #settings: ConnectedSettings;
 
-  constructor(cluster: Cluster, settings: Pick<ControllerEnvironment, 'env' | 'timeoutMs'>) {
+  constructor(cluster: Cluster, settings: ConnectedSettings) {
     this.#cluster = cluster;
     this.#settings = settings;
   }
@@ -111,7 +118,10 @@ export class Keelson {
    * @example const { summary } = await keelson.diff({ namespace: 'shop', releases: ['web'] });
    */
   async diff(options: DiffOptions = {}): Promise<Report> {
-    return buildReport(await this.#scan(options), this.#cluster.now(), sections());
+    const { declarations } = options;
+    if (!declarations) return buildReport(await this.#scan(options), this.#cluster.now(), sections());
+    const { diffDeclared } = await import('./declared.js');
+    return diffDeclared(this.#declaredHost(options), { ...options, declarations });
   }
 
   /**
@@ -225,12 +235,23 @@ export class Keelson {
   keep(options: KeepOptions & KeepValuesOptions & { readonly as: 'values' }): Promise<KeptValues>;
   keep(options: KeepOptions & { readonly as: 'ignore' | 'patch' }): Promise<Kept>;
   async keep(options: KeepOptions & KeepValuesOptions & { readonly as: 'ignore' | 'patch' | 'values' }): Promise<Kept> {
-    const context = await this.#open(options, readPolicies(this.#cluster, options.policies));
-    return keep(context, options, {
-      ...this.#settings,
-      readRecipe: async (helm) =>
-        (await import('../manage/owners.js')).readRecipe(this.#cluster, context.release, helm, this.#settings.env),
-    });
+    const keepIn = async (namespace: string | undefined, declared?: KeepDeclared): Promise<Kept> => {
+      const context = await this.#open({ ...options, namespace }, readPolicies(this.#cluster, options.policies));
+      return keep(context, options, {
+        ...this.#settings,
+        declared,
+        readRecipe: async (helm) =>
+          (await import('../manage/owners.js')).readRecipe(this.#cluster, context.release, helm, this.#settings.env),
+      });
+    };
+    const { declarations } = options;
+    if (!declarations) return keepIn(options.namespace);
+    if (options.as !== 'values')
+      throw new InputError('A declaration bears only on values. Leave it out, or keep as values.');
+    const { keepDeclared } = await import('./declared.js');
+    return keepDeclared(this.#declaredHost({}), { ...options, declarations }, ({ namespace }, declared) =>
+      keepIn(namespace, declared),
+    );
   }
 
   /**
@@ -239,6 +260,15 @@ export class Keelson {
    */
   async plan(options: PlanOptions): Promise<UpgradePlan> {
     return planUpgrade(this.#cluster, this.#settings.env, options);
+  }
+
+  /**
+   * Says what the next `helmfile sync` or `terraform apply` will do to each release that it declares.
+   * @example const { plans } = await keelson.planDeclared({ declarations: [{ kind: 'helmfile', path: 'helmfile.yaml' }] });
+   */
+  async planDeclared(options: PlanDeclaredOptions): Promise<UpgradePlans> {
+    const { planDeclared } = await import('./declared.js');
+    return planDeclared(this.#declaredHost({ policies: options.policies }), options);
   }
 
   /**
@@ -261,14 +291,24 @@ export class Keelson {
     return allNamespaces ? undefined : namespace || this.#cluster.client.connection.namespace;
   }
 
-  async #scan(options: HealOptions): Promise<Scan<Found>> {
+  /** A helmfile's templates and hooks may talk to the cluster too, so they get the same kubeconfig. */
+  #declaredHost(options: ScanChoices): DeclaredHost {
+    const { env, kubeconfig } = this.#settings;
+    const scan: DeclaredHost['scan'] = (among) =>
+      options.allNamespaces && !options.releases?.length
+        ? this.#scan(options)
+        : this.#scan({ ...options, releases: among.map(({ name }) => name) }, among);
+    return { cluster: this.#cluster, env: kubeconfig ? { ...env, KUBECONFIG: resolve(kubeconfig) } : env, scan };
+  }
+
+  async #scan(options: HealOptions, among?: readonly ReleaseId[]): Promise<Scan<Found>> {
     const { releases = [], policies = [], trust, ignoreUnreadablePolicies, onProgress } = options;
     // A connection may be kept for long, and CRDs come and go.
     this.#cluster.forget();
     const source = readPolicies(this.#cluster, policies, trust);
     const selection = { namespace: this.#namespace(options), names: [...new Set(releases)] };
     const driver = storageDriver(this.#settings.env ?? {});
-    const request = { ...selection, policies, trust, ignoreUnreadablePolicies, source, driver, onProgress };
+    const request = { ...selection, among, policies, trust, ignoreUnreadablePolicies, source, driver, onProgress };
     const found = await scan(this.#cluster, request, finderOf(this.#cluster));
     const checked = await applyChoicesWithStrays(checkedIn(found), options);
     const narrowed = new Map(checked.map((one) => [one.stored, withChosenPods(one)]));
@@ -289,7 +329,11 @@ export async function connect(options: ConnectOptions = {}): Promise<Keelson> {
     throw new InputError('Give `timeoutMs` as a number that is not negative.');
   const timeoutMs = wantedTimeoutMs && timerDelay(wantedTimeoutMs);
   const connection = await loadConnection({ ...access, env });
-  return new Keelson(new Cluster(new KubeClient(connection, { timeoutMs, signal }), now), { env, timeoutMs });
+  return new Keelson(new Cluster(new KubeClient(connection, { timeoutMs, signal }), now), {
+    env,
+    timeoutMs,
+    kubeconfig: access.kubeconfig,
+  });
 }
 
 /**

@@ -1,11 +1,16 @@
 import type { Command } from 'commander';
 import { type Choices, InputError, type KeepValuesOptions, type Kept } from '../index.js';
+import { type DeclarationFlags, declarationsOf, withDeclarationFlags } from './declarations.js';
 import { helmUnderHelm } from './helm-plugin.js';
 import { ClusterCommand, type ScopeFlags, usingCluster, withPolicies } from './options.js';
 import { EXIT, printWarnings } from './output.js';
 import { interruptSignal, print, printMessage, withProgress } from './terminal.js';
 
-interface KeepFlags extends Omit<ScopeFlags, 'as'>, Choices, Pick<KeepValuesOptions, 'chart' | 'helm' | 'write'> {
+interface KeepFlags
+  extends Omit<ScopeFlags, 'as'>,
+    Choices,
+    DeclarationFlags,
+    Pick<KeepValuesOptions, 'chart' | 'helm' | 'write'> {
   readonly as?: string[];
 }
 
@@ -16,7 +21,7 @@ export function keepCommand(): Command {
   // Here `--as` also names the form, so it may be given twice.
   const help =
     'values (for Helm), ignore (a DriftPolicy) or patch (for postRenderers); give it again for a user to impersonate';
-  return new ClusterCommand('keep')
+  return withDeclarationFlags(new ClusterCommand('keep'))
     .description('turn a good manual change into something to commit')
     .argument('<release>')
     .accessFlags()
@@ -38,7 +43,7 @@ async function keep(release: string, { as = [], chart, helm, write, ...flags }: 
   if (form !== 'values' && (chart ?? helm ?? write) !== undefined)
     throw new InputError('--chart, --write and --helm need --as values.');
   if (write === '' || write === '-') throw new InputError('--write needs a file. Without it, the values are printed.');
-  const options = await withPolicies({ ...flags, release });
+  const options = await withPolicies({ ...flags, release, declarations: declarationsOf(flags) });
   const access = { ...flags, as: as.findLast((value) => value !== form) };
   if (form !== 'values') {
     const kept = await usingCluster(access, (keelson) => keelson.keep({ ...options, as: form }));

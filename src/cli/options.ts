@@ -15,7 +15,8 @@ export interface ScopeFlags extends AccessFlags {
 
 export type WriteFlags = ScopeFlags & Pick<HealOptions, 'trust' | 'ignoreUnreadablePolicies'>;
 
-function repeated(value: string, earlier: string[] = []): string[] {
+/** Parses a flag that may be repeated. */
+export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
 

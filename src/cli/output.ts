@@ -34,7 +34,9 @@ export function diffExitCode(report: Report, alsoOn: readonly Failing[] = []): n
 
 function findingsCode({ summary }: Report, alsoOn: readonly Failing[] = []): number {
   if (summary.errors > 0) return EXIT.error;
-  return summary.changes > 0 || alsoOn.some((count) => summary[count] > 0) ? EXIT.drift : EXIT.ok;
+  return summary.changes > 0 || summary.notAsDeclared || alsoOn.some((count) => summary[count] > 0)
+    ? EXIT.drift
+    : EXIT.ok;
 }
 
 /** Gives 1 if drift may be left. That includes a held release, and a field that could not be handed back to Helm. */

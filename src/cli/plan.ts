@@ -1,12 +1,21 @@
 import { type Command, Option } from 'commander';
-import { renderJson, renderPlanHtml, renderPlanMarkdown, renderPlanText, type UpgradePlan } from '../index.js';
+import {
+  InputError,
+  renderJson,
+  renderPlanHtml,
+  renderPlanMarkdown,
+  renderPlanText,
+  type UpgradePlan,
+  type UpgradePlans,
+} from '../index.js';
 import { UPGRADE_FLAGS } from '../plan/index.js';
+import { type DeclarationFlags, declarationsOf, withDeclarationFlags } from './declarations.js';
 import { helmUnderHelm, placeOfUpgrade, RENAMED_FLAGS } from './helm-plugin.js';
 import { ClusterCommand, type ScopeFlags, usingCluster, withPolicies } from './options.js';
-import { EXIT, type OutputFlags } from './output.js';
+import { EXIT, type OutputFlags, printWarnings } from './output.js';
 import { interruptSignal, print, usesColor, withProgress } from './terminal.js';
 
-interface PlanFlags extends ScopeFlags, OutputFlags {
+interface PlanFlags extends ScopeFlags, OutputFlags, DeclarationFlags {
   readonly helm?: string;
   readonly exitCode?: boolean;
 }
@@ -15,9 +24,9 @@ const RENDERERS = { text: renderPlanText, json: renderJson, markdown: renderPlan
 
 /** Defines `keelson plan`. */
 export function planCommand(): Command {
-  const command = new ClusterCommand('plan')
+  const command = withDeclarationFlags(new ClusterCommand('plan'))
     .description('show what a helm upgrade will do to the cluster and its manual changes')
-    .argument('<release>')
+    .argument('[release]', 'with a declaration, the default is all that it declares')
     .argument('[chart]', 'as helm takes it (default: the chart that the release stores)')
     .option('--helm <program>', 'the helm that will run the upgrade (default: helm on PATH)')
     .option('--exit-code', 'exit with 1 if the upgrade changes anything')
@@ -52,16 +61,44 @@ export function withHelmSpelling(argv: readonly string[]): string[] {
   });
 }
 
-async function plan(release: string, chart: string | undefined, helmFlags: string[], flags: PlanFlags): Promise<void> {
+async function plan(
+  release: string | undefined,
+  chart: string | undefined,
+  helmFlags: string[],
+  flags: PlanFlags,
+): Promise<void> {
+  const declarations = declarationsOf(flags);
+  if (declarations && (chart !== undefined || helmFlags.length > 0))
+    throw new InputError('The declaration gives the chart, the values and the flags of helm. Leave those out here.');
+  if (!declarations && release === undefined)
+    throw new InputError('Name a release, or give --helmfile or --terraform.');
   const { policies } = await withPolicies(flags);
   const helm = flags.helm ?? helmUnderHelm(process.env);
   const signal = interruptSignal();
   try {
     const place = placeOfUpgrade(flags, process.env);
-    const upgrade = { release, chart, flags: helmFlags, namespace: place.namespace, helm, policies, signal };
+    const shared = { helm, policies, signal };
     const result = await usingCluster({ ...flags, ...place, signal }, (keelson) =>
-      withProgress((_, onProgress) => keelson.plan({ ...upgrade, onProgress })),
+      withProgress<UpgradePlan | UpgradePlans>((_, onProgress) =>
+        declarations
+          ? keelson.planDeclared({
+              ...shared,
+              declarations,
+              releases: [release ?? []].flat(),
+              namespace: flags.namespace,
+              onProgress,
+            })
+          : keelson.plan({
+              ...shared,
+              release: release ?? '',
+              chart,
+              flags: helmFlags,
+              namespace: place.namespace,
+              onProgress,
+            }),
+      ),
     );
+    if ('plans' in result) printWarnings(result.warnings);
     print(RENDERERS[flags.output](result, { verbose: flags.verbose, color: usesColor() }));
     process.exitCode = exitCodeOf(result, flags.exitCode === true);
   } catch (error) {
@@ -71,7 +108,13 @@ async function plan(release: string, chart: string | undefined, helmFlags: strin
   }
 }
 
-function exitCodeOf({ outcome, summary, unchecked }: UpgradePlan, anyChange: boolean): number {
+function exitCodeOf(plan: UpgradePlan | UpgradePlans, anyChange: boolean): number {
+  if ('plans' in plan)
+    return Math.max(
+      plan.errors.length > 0 ? EXIT.error : EXIT.ok,
+      ...plan.plans.map((one) => exitCodeOf(one, anyChange)),
+    );
+  const { outcome, summary, unchecked } = plan;
   if (outcome === 'fails' || summary.wiped > 0) return EXIT.drift;
   if (unchecked.length > 0) return EXIT.error;
   return anyChange && summary.create + summary.update + summary.delete > 0 ? EXIT.drift : EXIT.ok;

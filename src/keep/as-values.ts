@@ -13,7 +13,13 @@ import type { ReleaseContext } from '../release/context.js';
 import { readAllSecrets } from '../release/earlier-secrets.js';
 import { Redactor } from '../report/masking/redactor.js';
 import { declaredAndWanted, inspectUnpaused, type Kept } from './manual-changes.js';
-import { type ReadRecipe, type ReleaseRenderer, releaseRenderer, SnapshotClient } from './release-renderer.js';
+import {
+  type NamedChart,
+  type ReadRecipe,
+  type ReleaseRenderer,
+  releaseRenderer,
+  SnapshotClient,
+} from './release-renderer.js';
 import { applyEdits, type Edit, overlaps } from './search/edit.js';
 import { type FileRemoval, fileRemovals, type Miss, search } from './search/search.js';
 import { type Mismatch, meets, mismatchesOf, type Objects, Trials } from './search/trials.js';
@@ -43,7 +49,21 @@ export interface KeptValues extends Kept {
   readonly written: boolean;
 }
 
+/** What helmfile or Terraform declares of the release. A layer is named as for a person. */
+export interface KeepDeclared {
+  readonly source: string;
+  readonly secrets: readonly string[];
+  readonly helm?: string;
+  /** It is used where Helm has not stored the whole chart. */
+  readonly chart: NamedChart;
+  /** Returns the last layer that sets a value, among those that come after the file to write, or else among all. */
+  layerOver(path: readonly string[]): string | undefined;
+  /** Returns a layer other than that file which sets a value. */
+  otherLayerWith(path: readonly string[]): string | undefined;
+}
+
 export interface KeepEnvironment {
+  readonly declared?: KeepDeclared;
   readonly env: Environment;
   readonly timeoutMs?: number;
   /** Reads how the release's owner makes its values, if it has an owner. */
@@ -54,7 +74,7 @@ export interface KeepEnvironment {
 export async function keepAsValues(
   context: ReleaseContext,
   options: KeepValuesOptions,
-  { env, timeoutMs, readRecipe }: KeepEnvironment,
+  { env, timeoutMs, readRecipe, declared: declaration }: KeepEnvironment,
 ): Promise<KeptValues> {
   const { cluster, release } = context;
   const stop = new AbortController();
@@ -63,7 +83,7 @@ export async function keepAsValues(
   const client = new SnapshotClient(cluster.client.connection, { timeoutMs, signal });
   try {
     const [helm, { declared, wanted }, earlier, journal] = await Promise.all([
-      findHelm({ command: options.helm ?? 'helm', env }, signal),
+      findHelm({ command: options.helm ?? declaration?.helm ?? 'helm', env }, signal),
       inspectUnpaused(context).then(declaredAndWanted),
       readAllSecrets(cluster, release),
       context.state && context.store.records(),
@@ -74,13 +94,14 @@ export async function keepAsValues(
     if (goals.length === 0) return { text: '', omitted: [], warnings: [], written: false };
     return await inPrivateFolder(async (folder) => {
       const setting = { helm, folder, signal };
-      const renderer = await releaseRenderer(context, setting, client, readRecipe, options.chart);
+      const renderer = await releaseRenderer(context, setting, client, readRecipe, options.chart, declaration?.chart);
       const redactor = Redactor.create({ release, earlier, masks: context.settings.mask, journal });
       for (const object of wanted.values()) redactor.learnFrom(refOf(object), object);
-      for (const secret of renderer.owned?.secrets ?? []) redactor.learnSecretText(secret);
+      for (const secret of [...(renderer.owned?.secrets ?? []), ...(declaration?.secrets ?? [])])
+        redactor.learnSecretText(secret);
       const subject = { release, owner: renderer.owned?.owner };
       const target = options.write === undefined ? undefined : await valuesTarget(options.write, subject, setting);
-      return findValues({ ...options, release, goals, compare, renderer, redactor, target, signal });
+      return findValues({ ...options, release, goals, compare, renderer, redactor, target, declaration, signal });
     });
   } finally {
     // After a failure, other renders may still be under way.
@@ -99,10 +120,11 @@ interface ValuesTask extends KeepValuesOptions {
   readonly renderer: ReleaseRenderer;
   readonly redactor: Redactor;
   readonly target: ValuesTarget | undefined;
+  readonly declaration: KeepDeclared | undefined;
 }
 
 async function findValues(task: ValuesTask): Promise<KeptValues> {
-  const { goals, compare, renderer, redactor, target, write: file } = task;
+  const { goals, compare, renderer, redactor, target, write: file, declaration } = task;
   // Printed values are used as they are, so they cannot be masked. A file may hold credentials, but no Secret's value.
   const isWithheld = (value: Json): boolean => (target ? redactor.holdsSecret(value) : redactor.hides(value));
   const holdsSecret = ({ ref, address, wanted }: Mismatch): boolean =>
@@ -127,19 +149,28 @@ async function findValues(task: ValuesTask): Promise<KeptValues> {
       trials,
       goals,
       sought,
-      values: mergeValues(renderer.stored, baseline.computed),
+      values: mergeValues(renderer.unlisted, mergeValues(renderer.stored, baseline.computed)),
+      overriddenBy: ({ path }) => target && declaration?.layerOver(path),
       isPrintable: (edit) => !isWithheld(applyEdits({}, [edit])),
       onProgress: (done) => task.onProgress?.(done, sought.length),
     }),
     trials.withoutNoise(unrelated),
   ]);
-  const removals = await fileRemovals(found, trials, renderer.own);
+  const removals: FileRemoval[] = [];
+  const misses = new Map(found.misses);
+  for (const removal of await fileRemovals(found, trials, renderer.own)) {
+    const { goal, edits, deleted } = removal;
+    // A key that is deleted from one file comes back from any other layer.
+    const layer = edits.map(({ path }) => declaration?.[deleted ? 'otherLayerWith' : 'layerOver'](path)).find(Boolean);
+    if (target && layer) misses.set(goal, { why: 'overridden', edits, layer });
+    else removals.push(removal);
+  }
   task.signal?.throwIfAborted();
   const merged = await target?.merge({ edits: found.edits, removals }, renderer.own);
 
   const wording = new ValuesWording(redactor);
   const removed = merged?.removals ?? [];
-  const missed = [...found.misses].filter(([goal]) => !removals.some((removal) => removal.goal === goal));
+  const missed = [...misses].filter(([goal]) => !removals.some((removal) => removal.goal === goal));
   const omitted = [
     ...missed.map(([goal, miss]) => (holdsSecret(goal) ? wording.secret(goal) : wording.missed(goal, miss))),
     ...removals.filter((removal) => !removed.includes(removal)).map((removal) => wording.needsFile(removal)),
@@ -152,6 +183,10 @@ async function findValues(task: ValuesTask): Promise<KeptValues> {
     ...goals
       .filter((goal) => meets(start, goal))
       .map((goal) => `The next upgrade renders ${wording.goal(goal)} without any new value.`),
+    ...(target ? [] : found.edits).map((edit) => {
+      const layer = declaration?.layerOver(edit.path);
+      return layer && `In ${declaration?.source}, ${wording.values([edit])} comes from the ${layer}. Change it there.`;
+    }),
     unlike.length > 0 &&
       `Even without these values, an upgrade with this chart would ${wording.list(unlike.map((one) => wording.effect(one)))}. Check the chart's version, and any post-renderer.`,
     !equal(printed, values) &&
@@ -184,6 +219,8 @@ class ValuesWording {
       return `${this.goal(goal)} needs ${this.values(miss.edits)}, which holds ${CREDENTIAL}`;
     if (miss.why === 'secret')
       return `${this.goal(goal)} needs ${this.values(miss.edits)}, which holds a Secret value and is never printed. Set it by hand, or use --as patch.`;
+    if (miss.why === 'overridden')
+      return `${this.goal(goal)} needs ${this.values(miss.edits)}, where the ${this.redactor.name(miss.layer)} would override the file. Change it there; without --write, the value is printed.`;
     if (miss.why === 'deletes')
       return `${this.goal(goal)} needs ${this.values(miss.edits)}, which would also delete ${this.list(miss.objects.map(({ ref }) => describeRef(ref)))}. Set it by hand if that is meant, or use --as patch.`;
     return `No value was found for ${this.goal(goal)}. Use --as patch.`;

@@ -6,7 +6,7 @@ import type { ReleaseContext } from '../release/context.js';
 import type { KeepEnvironment, KeepValuesOptions } from './as-values.js';
 import type { Kept } from './manual-changes.js';
 
-export type { KeepValuesOptions, KeptValues } from './as-values.js';
+export type { KeepDeclared, KeepValuesOptions, KeptValues } from './as-values.js';
 export type { Kept } from './manual-changes.js';
 
 /** Returns a release's drift as a DriftPolicy that ignores it, or as a patch or values that declare it. */

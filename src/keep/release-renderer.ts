@@ -26,6 +26,7 @@ import type { OwnerRecipe } from '../release/owners/owner.js';
 import type { Release } from '../release/release.js';
 import { applyEdits, type Edit } from './search/edit.js';
 import type { Objects } from './search/trials.js';
+import { unlistedValues } from './search/unlisted.js';
 
 const RENDER_TIMEOUT_MS = 60_000;
 const DRY_RUN_FLAGS = ['--dry-run=server', '--disable-openapi-validation', '--qps=1000'];
@@ -50,8 +51,16 @@ export interface ReleaseRenderer {
   readonly own: JsonObject;
   /** The chart's and the user's values, as far as Helm stores them. */
   readonly stored: JsonObject;
+  /** The values that only a template or the schema names, each as `null` or an empty map. */
+  readonly unlisted: JsonObject;
   /** With `deleted`, it renders a whole values file that has these edits and lacks these keys. */
   render(edits: readonly Edit[], how: { deleted?: readonly Edit['path'][]; withValues?: boolean }): Promise<Render>;
+}
+
+/** A chart as `helm pull` takes it. */
+export interface NamedChart {
+  readonly ref: string;
+  readonly flags: readonly string[];
 }
 
 export type ReadRecipe = (setting: HelmSetting) => Promise<OwnerRecipe | undefined>;
@@ -63,11 +72,14 @@ export async function releaseRenderer(
   client: SnapshotClient,
   readRecipe: ReadRecipe,
   named: string | undefined,
+  declared?: NamedChart,
 ): Promise<ReleaseRenderer> {
   const ref = upgradeBaseOf(release.stored);
   const [stored, owned] = await Promise.all([readFullRecord(cluster.client, ref), readRecipe(setting)]);
   let chart: string;
-  if (named !== undefined) chart = await namedChart(named, stored.chart.version, setting);
+  if (named !== undefined) chart = await namedChart({ ref: named, flags: [] }, stored.chart.version, setting);
+  else if (declared && subchartsOf(stored).length > 0)
+    chart = await namedChart(declared, stored.chart.version, setting);
   else if (owned && subchartsOf(stored).length > 0) chart = (await owned.chart()).path;
   else chart = await writeStoredChart(stored, setting.folder);
   const limit = pLimit(Math.min(MAX_AT_ONCE, availableParallelism()));
@@ -104,6 +116,7 @@ export async function releaseRenderer(
   return {
     owned,
     own,
+    unlisted: unlistedValues(stored.chartSource),
     stored: mergeValues(stored.chartSource.defaults, stored.values),
     async render(edits, { deleted, withValues }) {
       // An owner gives helm all values anew each time.
@@ -121,12 +134,16 @@ export async function releaseRenderer(
 }
 
 /** Returns the path of a chart that is named as for `helm upgrade`. From a repository, it fetches `version`. */
-async function namedChart(name: string, version: string, { helm, folder, signal }: HelmSetting): Promise<string> {
+async function namedChart(
+  { ref: name, flags: given }: NamedChart,
+  version: string,
+  { helm, folder, signal }: HelmSetting,
+): Promise<string> {
   if (existsSync(name)) return resolve(name);
   const advice = 'Give --chart a folder, an archive, REPO/NAME or a URL.';
   if (PATH.test(name)) throw new InputError(`There is no chart at ${name}. ${advice}`);
   const to = await mkdtemp(join(folder, 'pulled-'));
-  const flags = [`--destination=${to}`, ...(HAS_VERSION.test(name) ? [] : [`--version=${version}`])];
+  const flags = [...given, `--destination=${to}`, ...(HAS_VERSION.test(name) ? [] : [`--version=${version}`])];
   const options = { folder, timeoutMs: PULL_TIMEOUT_MS, signal };
   await runHelm({ ...helm, asUser: true }, ['pull', ...flags, '--', name], options).catch((error: unknown) => {
     if (!(error instanceof ProgramError)) throw error;

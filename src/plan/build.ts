@@ -5,6 +5,7 @@ import { inPrivateFolder } from '../common/io/private-folder.js';
 import type { Environment } from '../common/io/subprocess.js';
 import { entriesOf } from '../common/json.js';
 import { describeRef, isSecret, type ObjectRef, objectKey, refOf } from '../common/object.js';
+import { compactYaml } from '../common/yaml/writer.js';
 import { parseManifest } from '../helm/manifest.js';
 import { pendingHooksOf } from '../helm/record.js';
 import { releaseKey } from '../helm/revision-ref.js';
@@ -16,6 +17,7 @@ import {
   earlierRevisions,
   readEarlierSecrets,
   readPastSecrets,
+  withTexts,
 } from '../release/earlier-secrets.js';
 import { readPolicies } from '../release/read-policies.js';
 import { objectReport } from '../report/build.js';
@@ -27,18 +29,32 @@ import type { UpgradeChange } from './changes.js';
 import { dryRunUpgrade, type UpgradeDryRun } from './dry-run/upgrade.js';
 import { type KeyedText, readPipedValues, textsGivenBy, textsIn } from './dry-run/values-flags.js';
 import { type ObjectOutcome, outcomesOf, type UpgradeProblem } from './outcomes.js';
+import { summaryOf } from './several.js';
 import { hasFlag, parseUpgradeFlags } from './upgrade-flags.js';
-import type { PlannedChange, PlannedManualChange, PlannedObject, PlanOptions, UpgradePlan } from './upgrade-plan.js';
+import type {
+  DeclaredValues,
+  PlannedChange,
+  PlannedManualChange,
+  PlannedObject,
+  PlanOptions,
+  UpgradePlan,
+} from './upgrade-plan.js';
 
 /** Dry-runs an upgrade, and returns what it would do, with Secret values masked. */
-export function makePlan(cluster: Cluster, env: Environment, options: PlanOptions): Promise<UpgradePlan> {
+export function makePlan(
+  cluster: Cluster,
+  env: Environment,
+  options: PlanOptions,
+  declared?: DeclaredValues,
+): Promise<UpgradePlan> {
   const { release: name, chart, helm: command = 'helm', signal = new AbortController().signal, onProgress } = options;
   const namespace = options.namespace || cluster.client.connection.namespace;
-  const parsed = parseUpgradeFlags(options.flags ?? []);
+  const parsed = parseUpgradeFlags([...(declared ? ['--values=-'] : []), ...(options.flags ?? [])]);
   // A connection may be kept for long, and CRDs come and go.
   cluster.forget();
   return inPrivateFolder(async (folder) => {
-    const { flags, piped } = await unlessAborted(readPipedValues(parsed), [signal]);
+    const input = declared && Buffer.from(compactYaml(declared.values));
+    const { flags, piped } = await unlessAborted(readPipedValues(parsed, input), [signal]);
     const setting = { helm: { command, env, asUser: true }, folder, piped, signal };
     const policies = readPolicies(cluster, options.policies);
     const dryRun = await dryRunUpgrade(cluster, { ...setting, name, namespace, chart, flags, policies, onProgress });
@@ -53,7 +69,7 @@ export function makePlan(cluster: Cluster, env: Environment, options: PlanOption
     // Policies also cover a release that is yet to be installed.
     const all = [...(options.policies ?? []), ...(await policies.inCluster())];
     const { mask } = settingsFor({ name, namespace }, all);
-    return buildPlan(dryRun, outcomes, masksFor(dryRun, given, earlier, mask));
+    return buildPlan(dryRun, outcomes, masksFor(dryRun, given, withTexts(earlier, declared?.secrets ?? []), mask));
   });
 }
 
@@ -96,8 +112,6 @@ function buildPlan(dryRun: UpgradeDryRun, outcomes: readonly ObjectOutcome[], ma
   const unread = inspections.flatMap((one) =>
     one.state === 'error' ? `${describeRef(one.object.ref)}: ${messageOf(one.error)}` : [],
   );
-  const counted = objects.flatMap(({ action, manual }) => [action, ...manual.map(({ fate }) => fate)]);
-  const tally = (word: string): number => counted.filter((one) => one === word).length;
   return {
     name: upgrade.name,
     namespace: upgrade.namespace,
@@ -112,16 +126,7 @@ function buildPlan(dryRun: UpgradeDryRun, outcomes: readonly ObjectOutcome[], ma
     hooks: hooks.map(({ event, kind, name }) => ({ event, kind, name })),
     notes,
     unchecked: [...(context?.release.problems ?? []), ...unread].map((text) => redactor.message(text)),
-    summary: {
-      create: tally('create'),
-      update: tally('update'),
-      delete: tally('delete'),
-      wiped: tally('wiped'),
-      kept: tally('kept'),
-      adopted: tally('adopted'),
-      conflict: tally('conflict'),
-      errors: errors + (error ? 1 : 0),
-    },
+    summary: summaryOf(objects, error),
   };
 }
 

@@ -4,14 +4,27 @@
 
 import type { Environment } from '../common/io/subprocess.js';
 import type { Cluster } from '../release/cluster.js';
-import type { PlanOptions, UpgradePlan } from './upgrade-plan.js';
+import type { DeclaredValues, PlanOptions, UpgradePlan } from './upgrade-plan.js';
 
 export { renderPlanHtml, renderPlanMarkdown, renderPlanText } from './render.js';
+export { failing, joinPlans, uninstallPlan, withoutUpgrade } from './several.js';
 export { UPGRADE_FLAGS } from './upgrade-flags.js';
-export type { PlannedChange, PlannedManualChange, PlannedObject, PlanOptions, UpgradePlan } from './upgrade-plan.js';
+export type {
+  PlannedChange,
+  PlannedManualChange,
+  PlannedObject,
+  PlanOptions,
+  UpgradePlan,
+  UpgradePlans,
+} from './upgrade-plan.js';
 
 /** Plans an upgrade. The planner is loaded only now, so that other commands start faster. */
-export async function planUpgrade(cluster: Cluster, env: Environment, options: PlanOptions): Promise<UpgradePlan> {
+export async function planUpgrade(
+  cluster: Cluster,
+  env: Environment,
+  options: PlanOptions,
+  declared?: DeclaredValues,
+): Promise<UpgradePlan> {
   const { makePlan } = await import('./build.js');
-  return makePlan(cluster, env, options);
+  return makePlan(cluster, env, options, declared);
 }

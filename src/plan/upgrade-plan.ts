@@ -1,3 +1,4 @@
+import type { JsonObject } from '../common/json.js';
 import type { ObjectRef } from '../common/object.js';
 import type { Policy } from '../policy/policy.js';
 import type { ReportedChange, Shown } from '../report/report.js';
@@ -38,12 +39,16 @@ export interface UpgradePlan {
   readonly name: string;
   /** The namespace that stores the release. */
   readonly namespace: string;
+  /** Where it is declared, in a plan for declarations. */
+  readonly source?: string;
+  /** Set there if the tool will run no upgrade: it uninstalls the release, or leaves it as it is. */
+  readonly instead?: 'uninstall' | 'nothing';
   readonly outcome: 'succeeds' | 'fails';
   /** Set if the release is stored where helm looks only under this `HELM_DRIVER`, and that variable is unset. */
   readonly needsDriver?: 'configmap';
   /** The release's last revision. Absent before its first install. */
   readonly revision?: number;
-  /** The version of the helm that was asked. */
+  /** The version of the helm that was asked. It is empty for an uninstall. */
   readonly helm: string;
   /** Absent if helm stops before it makes a revision. */
   readonly chart?: { readonly name: string; readonly version: string };
@@ -59,6 +64,24 @@ export interface UpgradePlan {
   /** What could not be searched for manual changes. */
   readonly unchecked: readonly string[];
   readonly summary: Readonly<Record<Exclude<PlannedAction, 'none'> | Fate | 'errors', number>>;
+}
+
+/** The plans for all that some declarations declare. */
+export interface UpgradePlans {
+  readonly plans: readonly UpgradePlan[];
+  /** Why a declaration could not be read, or a release could not be planned. */
+  readonly errors: readonly string[];
+  readonly warnings: readonly string[];
+  /** The sums of the plans' summaries. `errors` includes those above. */
+  readonly summary: UpgradePlan['summary'] & { readonly releases: number };
+}
+
+/** What a declaration gives to a plan. */
+export interface DeclaredValues {
+  /** They reach helm through a pipe. */
+  readonly values: JsonObject;
+  /** Texts that the plan must not show. */
+  readonly secrets: readonly string[];
 }
 
 export interface PlanOptions {

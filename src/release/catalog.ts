@@ -100,6 +100,21 @@ export async function listCatalog(client: KubeReader, selection: Selection, with
   return { releases, states, forbidden, others };
 }
 
+/** Lists the revisions of these releases, namespace by namespace, so that no right beyond those namespaces is needed. */
+export async function listAmong(client: KubeReader, releases: readonly ReleaseId[]): Promise<Catalog> {
+  const parts = await Promise.all(
+    [...groupBy(releases, ({ namespace }) => namespace)].map(([namespace, some]) =>
+      listCatalog(client, { namespace, names: some.map(({ name }) => name) }),
+    ),
+  );
+  return {
+    releases: parts.flatMap((part) => part.releases),
+    states: new Map(parts.flatMap(({ states }) => [...states])),
+    forbidden: new Map(parts.flatMap(({ forbidden }) => [...forbidden])),
+    others: new Map(),
+  };
+}
+
 /** Returns the stored revisions of one release, or undefined if it has none. */
 export async function findStored(
   client: KubeReader,

@@ -83,6 +83,12 @@ export async function readAllSecrets({ client }: Cluster, { objects, stored }: R
   return { revisions: stored.revisions, data: secrets.data };
 }
 
+/** Adds texts that are as secret as a Secret's values, such as those that a declaration marks as sensitive. */
+export function withTexts(known: EarlierSecrets | undefined, texts: readonly string[]): EarlierSecrets {
+  const data = texts.map((text) => ({ '': Buffer.from(text).toString('base64') }));
+  return { revisions: [], ...known, data: [...(known?.data ?? []), ...data] };
+}
+
 /** Returns the stored revisions that are no longer in force. */
 export function earlierRevisions(stored: StoredRelease): RevisionRef[] {
   const inForce = revisionsInForce(stored);

@@ -1,7 +1,14 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { expectedFailure } from '../common/errors.js';
 import { collectGarbageIfDue, roughWeight, Weigher } from '../common/memory.js';
-import { type Driver, ignoredHistoryWarning, isHeld, releaseKey, type StoredRelease } from '../helm/revision-ref.js';
+import {
+  type Driver,
+  ignoredHistoryWarning,
+  isHeld,
+  type ReleaseId,
+  releaseKey,
+  type StoredRelease,
+} from '../helm/revision-ref.js';
 import { hasMoved, ReleaseMovedError } from '../helm/storage.js';
 import type { Policy } from '../policy/policy.js';
 import { coversRelease, settingsFor } from '../policy/settings.js';
@@ -11,6 +18,7 @@ import {
   type Catalog,
   explainEmptyNamespace,
   findStored,
+  listAmong,
   listCatalog,
   type Selection,
   unknownRelease,
@@ -38,6 +46,8 @@ interface ScanOptions extends Selection, WriteOptions {
   /** The policies that the caller gave. `source` includes them. */
   readonly policies: readonly Policy[];
   readonly source: PolicySource;
+  /** With them, only these releases are checked, in whatever namespace, and one that is not installed is no error. */
+  readonly among?: readonly ReleaseId[];
   /** Where the user's helm stores releases. It is an error if they cannot be listed there. */
   readonly driver?: Driver;
   onProgress?(done: number, total: number): void;
@@ -95,15 +105,16 @@ export interface Scan<Found = unknown> {
 /** Compares the selected releases with the cluster. It is the first step of `diff` and `heal`, and writes nothing. */
 export async function scan<Found>(cluster: Cluster, options: ScanOptions, finder: Finder<Found>): Promise<Scan<Found>> {
   const { client } = cluster;
+  const { among } = options;
   const everything = options.namespace === undefined && options.names.length === 0;
   cluster.discovery.prefetch();
   const [catalog, records, inCluster] = await Promise.all([
-    listCatalog(client, options, everything),
-    prefetchRecords(client, options),
+    among ? listAmong(client, among) : listCatalog(client, options, everything),
+    among ? undefined : prefetchRecords(client, options),
     options.source.inCluster(),
   ]);
   const unknown = options.names.find((name) => !catalog.releases.some((release) => release.name === name));
-  if (unknown) throw await unknownRelease(client, unknown, options.namespace);
+  if (unknown && !among) throw await unknownRelease(client, unknown, options.namespace);
 
   const scanner = new Scanner(cluster, options, catalog, finder);
   const installed = catalog.releases.filter(({ head }) => head.status !== 'uninstalled');

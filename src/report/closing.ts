@@ -17,6 +17,7 @@ function limitsOf({ releases, summary }: Report): string {
   // Deleting a stray can uncover drift, as that of an autoscaler does.
   const willPrune = releases.some(({ strays = [] }) => strays.some(({ heal }) => heal?.result === 'planned'));
   return [
+    summary.notAsDeclared ? ' from what Helm released' : '',
     willPrune ? ' before the prune' : '',
     scopes.length > 0 ? ` in what ${scopes.join(' and ')}` : '',
     paused > 0 ? ` apart from ${count(paused, 'paused change')}` : '',
@@ -25,8 +26,8 @@ function limitsOf({ releases, summary }: Report): string {
 
 /** Checks whether a report has no finding, and left nothing unchecked. */
 export function isAllClear(report: Report): boolean {
-  const { changes, conflictingObjects, risks, strays, pods = 0, outside } = report.summary;
-  const findings = changes + conflictingObjects + risks + strays + pods + outside;
+  const { changes, conflictingObjects, risks, strays, pods = 0, outside, notAsDeclared = 0 } = report.summary;
+  const findings = changes + conflictingObjects + risks + strays + pods + outside + notAsDeclared;
   const isRollingOut = report.releases.some(({ objects }) => objects.some(({ heal }) => hasOpenRollout(heal)));
   return (
     findings === 0 &&
@@ -54,10 +55,15 @@ export function closingLine(report: Report): string {
     const amount = total(({ unchecked }) => unchecked?.[check] !== undefined);
     return amount > 0 && `${what} are partly unchecked in ${count(amount, 'release')}.`;
   };
+  const { notAsDeclared = 0 } = summary;
+  const asDeclared = total(({ declared }) => declared?.state === 'same');
+  const unchecked =
+    heldReleases + skippedReleases + unreadableReleases + total(({ state }) => state === 'not-installed');
   const left = healedObjects + skipped > 0 ? ' left' : '';
   const drift = `${count(changes, 'change')} on ${count(driftedObjects, 'object')} in ${count(driftedReleases, 'release')}`;
   const found = [changes > 0 && drift, skipped > 0 && `${count(skipped, 'change')} skipped`].filter(Boolean);
   const sentences = [
+    notAsDeclared > 0 && `${count(notAsDeclared, 'release')} not as declared.`,
     healedObjects > 0 && `Healed ${count(healedObjects, 'object')}.`,
     rollouts > 0 && `${count(rollouts, 'rollout')} did not complete.`,
     pruned > 0 && `Deleted ${count(pruned, 'stray')}.`,
@@ -69,7 +75,8 @@ export function closingLine(report: Report): string {
     summary.strays > 0 && `${count(summary.strays, 'stray')}.`,
     summary.pods > 0 && `${count(summary.pods, 'pod')} not as released.`,
     summary.outside > 0 && `${count(summary.outside, 'object')} beyond the manifest changed.`,
-    `Checked ${count(objects, 'object')} in ${count(releases - heldReleases - skippedReleases - unreadableReleases, 'release')}.`,
+    `Checked ${count(objects, 'object')} in ${count(releases - unchecked, 'release')}.`,
+    asDeclared > 0 && `${count(asDeclared, 'release')} as declared.`,
     untracked > 0 && `Who added fields cannot be told on ${count(untracked, 'object')}.`,
     partly('strays', 'Strays'),
     partly('pods', 'Pods'),

@@ -53,8 +53,9 @@ function releaseBlocks(release: ReleaseReport, verbose: boolean): string[] {
   const outline = outlineRelease(release, verbose);
   if (!outline) return [];
   return [
-    `### ${code(outline.title)}, revision ${release.revision}: ${outline.state}`,
+    `### ${code(outline.title)}${release.revision > 0 ? `, revision ${release.revision}` : ''}: ${outline.state}`,
     ...outline.remarks.map(code),
+    diffBlock(release.declared?.changes ?? [], ({ field }) => field),
     ...release.errors.map((error) => `**Error:** ${code(error)}`),
     ...outline.items.flatMap(itemBlocks),
     outline.notDrift && `Not drift: ${outline.notDrift}.`,

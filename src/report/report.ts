@@ -111,6 +111,14 @@ export interface Unchecked {
   readonly risks?: string;
 }
 
+/** How a release compares with what helmfile or Terraform declares. It does not count as drift. */
+export interface DeclaredReport {
+  readonly source: string;
+  readonly state: 'same' | 'differs' | 'not-installed';
+  /** `field` is like `values.image.tag` or `chart.version`. `expected` is what is declared, and `actual` what is released. */
+  readonly changes: readonly Pick<ReportedChange, 'field' | 'expected' | 'actual'>[];
+}
+
 export interface ReleaseReport {
   /** The kubeconfig context, in a report on several. */
   readonly context?: string;
@@ -121,7 +129,18 @@ export interface ReleaseReport {
   /** Helm's status for that revision. */
   readonly status: string;
   /** `failed` is an install that failed and left objects out. Only `watch` says `checking`, during a long pass. */
-  readonly state: 'in-sync' | 'drifted' | 'healed' | 'held' | 'skipped' | 'error' | 'failed' | 'checking';
+  readonly state:
+    | 'in-sync'
+    | 'drifted'
+    | 'healed'
+    | 'held'
+    | 'skipped'
+    | 'error'
+    | 'failed'
+    | 'checking'
+    | 'not-installed';
+  /** Only where a declaration was given. A release that is `not-installed` has the revision 0. */
+  readonly declared?: DeclaredReport;
   /** Why it is held or skipped, or what its status means for the result. */
   readonly message?: string;
   readonly heldSince?: string;
@@ -171,6 +190,8 @@ export interface Summary {
   readonly pods: number;
   readonly risks: number;
   readonly outside: number;
+  /** Only where a declaration was given: the releases that differ from it, or are not installed. */
+  readonly notAsDeclared?: number;
   readonly notes: number;
   readonly exempt: number;
   readonly errors: number;

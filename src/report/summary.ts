@@ -39,6 +39,7 @@ export function reportOf(
     pods: sum(releases, (release) => countPods(release)),
     risks: sum(releases, (release) => risksIn(release).length),
     outside: sum(releases, ({ outside = [] }) => outside.length),
+    ...(releases.some(({ declared }) => declared) && { notAsDeclared: sum(releases, isNotAsDeclared) }),
     notes: sum(objects, ({ notes }) => notes.length),
     exempt: sum(objects, ({ exempt }) => exempt.length),
     errors:
@@ -47,6 +48,11 @@ export function reportOf(
       sum(objects, ({ state }) => state === 'error'),
   };
   return { releases: riskyFirst(releases, (release) => risksIn(release).length > 0), warnings, errors, summary };
+}
+
+/** Checks whether a release differs from its declaration, or is not installed. */
+export function isNotAsDeclared({ declared }: ReleaseReport): boolean {
+  return declared !== undefined && declared.state !== 'same';
 }
 
 /** Checks whether a heal has left nothing to do for an object or a stray. */

@@ -63,10 +63,14 @@ function releaseLines(release: ReleaseReport, options: TextOptions, colors: Pale
     error: colors.red,
     failed: colors.red,
     checking: colors.cyan,
+    'not-installed': colors.yellow,
   }[release.state];
   return [
-    `${colors.bold(plain(outline.title))} ${colors.dim(`revision ${release.revision}`)} ${tint(outline.state)}`,
+    `${colors.bold(plain(outline.title))} ${release.revision > 0 ? `${colors.dim(`revision ${release.revision}`)} ` : ''}${tint(outline.state)}`,
     ...outline.remarks.map((remark) => `  ${plain(remark)}`),
+    ...(release.declared?.changes ?? [])
+      .flatMap((change) => [colors.cyan(plain(change.field)), ...diffLines(change).map((line) => paint(line, colors))])
+      .map((line) => `    ${line}`),
     ...release.errors.map((error) => `  ${colors.red(plain(error))}`),
     ...outline.items.flatMap((item) => itemLines(item, release.namespace, options, colors)),
     ...(outline.notDrift ? [colors.dim(`  Not drift: ${outline.notDrift}. --verbose lists them.`)] : []),

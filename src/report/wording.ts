@@ -13,7 +13,7 @@ import type {
   ReportedChange,
   StrayReport,
 } from './report.js';
-import { countPaused, isAtRisk, mayConflict, podRef, risksIn } from './summary.js';
+import { countPaused, isAtRisk, isNotAsDeclared, mayConflict, podRef, risksIn } from './summary.js';
 
 // The sentences that every format shares. They hold text from the cluster, which each format escapes in its own way.
 
@@ -81,7 +81,9 @@ function describeReleaseState(release: ReleaseReport): string {
   const { state, unchosen = 0, unchecked } = release;
   if (unchecked?.drift) return `${state}, unchecked`;
   if (state === 'healed') return unchosen + countPaused(release) > 0 ? 'partly healed' : state;
+  if (state === 'not-installed') return 'not installed';
   if (state !== 'in-sync') return state;
+  if (isNotAsDeclared(release)) return 'not as declared';
   if (unchosen > 0) return 'drifted in what was not chosen';
   if (countPaused(release) > 0) return 'paused';
   return risksIn(release).length > 0 ? 'at risk' : 'in sync';
@@ -165,6 +167,13 @@ export function describeByHand({ releasedByHand: [last] = [] }: Pick<ReleaseRepo
     : [];
 }
 
+/** Says how a release is not as it is declared, in one sentence or none. */
+export function describeDeclared({ declared }: ReleaseReport): string[] {
+  if (!declared || declared.state === 'same') return [];
+  const { source, state } = declared;
+  return [state === 'differs' ? `It differs from ${source} (- declared, + released):` : `It is declared in ${source}.`];
+}
+
 /** What a report says of one object, be it the release's own, a stray, a pod, a CRD or a hook's. */
 export interface Outline extends ObjectRef, Pick<ObjectReport, 'changes' | 'error' | 'heal'> {
   readonly state?: ObjectReport['state'];
@@ -181,7 +190,12 @@ export interface Outline extends ObjectRef, Pick<ObjectReport, 'changes' | 'erro
 /** Picks what text and Markdown say of a release, in order. It returns undefined if there is nothing to say. */
 export function outlineRelease(release: ReleaseReport, verbose: boolean, outcomesOnly = false) {
   const { state, message, pauses, objects, strays = [], pods = [], outside = [] } = release;
-  const remarks = [...(message ? [message] : []), ...describeByHand(release), ...pauses.map(describePause)];
+  const remarks = [
+    ...(message ? [message] : []),
+    ...describeByHand(release),
+    ...pauses.map(describePause),
+    ...describeDeclared(release),
+  ];
   const items = [
     ...objects.filter((object) => isShown(object, verbose)).map((object) => outlineObject(object, verbose)),
     ...strays.map(outlineStray),

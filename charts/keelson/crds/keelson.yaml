@@ -228,6 +228,12 @@ spec:
                       items:
                         type: string
                   x-kubernetes-preserve-unknown-fields: true
+                deployers:
+                  type: array
+                  description: Users and groups that may run Helm on these releases (globs). The webhook warns or refuses others.
+                  minItems: 1
+                  items:
+                    type: string
                 hold:
                   type: array
                   description: "Heals that watch leaves to a person: restart, scale-down, secret or traffic."
@@ -679,6 +685,22 @@ spec:
                     required:
                       - until
                       - source
+                releasedByHand:
+                  type: array
+                  description: The revisions that others than the deployers have made since a deployer's last one.
+                  items:
+                    type: object
+                    properties:
+                      revision:
+                        type: integer
+                      at:
+                        type: string
+                      user:
+                        type: string
+                    required:
+                      - revision
+                      - at
+                      - user
                 lastCorrection:
                   type: object
                   properties:

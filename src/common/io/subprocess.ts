@@ -27,6 +27,8 @@ interface SpawnOptions extends Omit<RunOptions, 'timeoutMs' | 'nested'> {
   readonly timeoutMs?: number;
   readonly maxOutput: number;
   readonly measure?: Measure;
+  /** Gives the program's group this long to clean up after a SIGINT, before it is killed. */
+  readonly graceMs?: number;
   /**
    * Leaves the program in Keelson's process group, where it can use the terminal, and says which streams it shares.
    * Any other program gets a group of its own, which keeps Ctrl-C from it and lets its children be ended with it.
@@ -94,7 +96,7 @@ export async function runProgram(command: string, args: readonly string[], optio
 
 /** Runs a program, never through a shell, and says how it ended. It is for a caller that words failures itself. */
 export function spawnProgram(command: string, args: readonly string[], options: SpawnOptions): Promise<ProgramResult> {
-  const { env, cwd, input, descriptors = [], timeoutMs, maxOutput, signal, measure, foreground } = options;
+  const { env, cwd, input, descriptors = [], timeoutMs, maxOutput, signal, measure, foreground, graceMs } = options;
   return new Promise((resolve) => {
     signal?.throwIfAborted();
     const stdin = foreground?.stdin ? 'inherit' : input === undefined ? 'ignore' : 'pipe';
@@ -109,16 +111,21 @@ export function spawnProgram(command: string, args: readonly string[], options: 
     let size = 0;
     let stderr = '';
     let failure: ProgramFailure | undefined;
+    let grace: NodeJS.Timeout | undefined;
 
     const finish = (): void => {
       clearTimeout(timer);
+      clearTimeout(grace);
+      // A child of the program may have ignored the SIGINT.
+      if (grace) killGroup(child, 'SIGKILL');
       stopListening();
       resolve({ stdout: failure ? '' : Buffer.concat(output).toString(), stderr, failure });
     };
     const stop = (why: ProgramFailure): void => {
       failure ??= why;
       if (!foreground) {
-        killGroup(child);
+        killGroup(child, graceMs ? 'SIGINT' : 'SIGKILL');
+        if (graceMs) grace ??= setTimeout(() => killGroup(child, 'SIGKILL'), graceMs);
         return;
       }
       child.kill();
@@ -152,11 +159,11 @@ export function spawnProgram(command: string, args: readonly string[], options: 
   });
 }
 
-function killGroup(child: ChildProcess): void {
+function killGroup(child: ChildProcess, signal: NodeJS.Signals): void {
   try {
-    if (child.pid) process.kill(-child.pid, 'SIGKILL');
+    if (child.pid) process.kill(-child.pid, signal);
   } catch {
-    child.kill('SIGKILL');
+    child.kill(signal);
   }
 }
 

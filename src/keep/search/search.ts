@@ -36,6 +36,8 @@ export interface Search {
   /** Those of them to look for. */
   readonly sought: readonly Mismatch[];
   isPrintable(edit: Edit): boolean;
+  /** Names the layer of values that would override an edit, if there is one. */
+  overriddenBy?(edit: Edit): string | undefined;
   onProgress(done: number): void;
 }
 
@@ -43,6 +45,7 @@ export interface Search {
 export type Miss =
   | { readonly why: 'no-value' }
   | { readonly why: 'secret'; readonly edits: readonly Edit[] }
+  | { readonly why: 'overridden'; readonly edits: readonly Edit[]; readonly layer: string }
   | { readonly why: 'deletes'; readonly edits: readonly Edit[]; readonly objects: readonly Mismatch[] }
   /** `removals` are the likeliest of the nulls that were tried. */
   | { readonly why: 'not-removed'; readonly removals: readonly CandidateEdit[] };
@@ -109,7 +112,7 @@ function distanceTo(trial: Trial, goal: Mismatch): number {
 /** Looks for one candidate that brings a goal nearer, and changes as little else as it can. */
 async function takeStep(task: Search, from: Trial, goal: Mismatch, { ref, levels }: Mismatch): Promise<Trial | Miss> {
   const { trials } = task;
-  let best: { trial: Trial; cost: number } | undefined;
+  let best: { trial: Trial; cost: number; edits: CandidateEdit } | undefined;
   let miss: Miss | undefined;
   let lastRender = trials.count + MAX_RENDERS;
 
@@ -134,12 +137,14 @@ async function takeStep(task: Search, from: Trial, goal: Mismatch, { ref, levels
     const cost = added.filter((mismatch) => !isChecksum(mismatch)).length;
     if (objects.length > 0) miss ??= { why: 'deletes', edits, objects };
     else if (!edits.every(task.isPrintable)) miss = { why: 'secret', edits };
-    else if (!best || cost < best.cost) best = { trial, cost };
+    else if (!best || cost < best.cost) best = { trial, cost, edits };
     if (best) lastRender = Math.min(lastRender, trials.count + MAX_NARROWING);
   }
 
   const candidates = candidatesFor(ref, levels, applyEdits(task.values, from.edits));
   for (const group of groupsOf(candidates)) await bisect(group);
+  const layer = best?.edits.map((edit) => task.overriddenBy?.(edit)).find(Boolean);
+  if (best && layer) return { why: 'overridden', edits: best.edits, layer };
   const removals = candidates.filter((edits) => edits.every(({ value }) => value === null));
   return best?.trial ?? miss ?? (removals.length > 0 ? { why: 'not-removed', removals } : { why: 'no-value' });
 }

@@ -21,11 +21,12 @@ const FIRST_DESCRIPTOR = 3;
  */
 export type PipedValues = ReadonlyMap<string, Buffer>;
 
-/** Reads the pipes that the flags name, and gives the flags as helm needs them. */
+/** Reads the pipes that the flags name, and gives the flags as helm needs them. `input` replaces the standard input. */
 export async function readPipedValues(
   given: readonly GivenFlag[],
+  input?: Buffer,
 ): Promise<{ flags: GivenFlag[]; piped: PipedValues }> {
-  const reads = new Map<string, Promise<Buffer>>();
+  const reads = new Map<string, Promise<Buffer>>(input && [['-', Promise.resolve(input)]]);
   let nextDescriptor = FIRST_DESCRIPTOR;
   const nameForHelm = (source: string): string => {
     const isInput = INPUT.test(source);

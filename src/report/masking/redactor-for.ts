@@ -37,3 +37,10 @@ export async function reasonToStore(context: ReleaseContext, reason: string): Pr
   for (const secret of live) redactor.learnSecretData(secret?.data);
   return redactor.reason(reason);
 }
+
+/** Masks another program's message, which may quote these values, or any credential. */
+export function withoutSecrets(message: string, secrets: readonly string[]): string {
+  const redactor = Redactor.create('no-release');
+  for (const secret of secrets) redactor.learnSecretText(secret);
+  return redactor.message(message);
+}

@@ -1,10 +1,19 @@
 import { UNTIL_ADOPTED } from '../../release/state/pauses.js';
 import { count } from '../plain-text.js';
-import { countPaused, countPods, countStrays, hasRisk, isUnresolved, mayConflict, risksIn } from '../summary.js';
+import {
+  countPaused,
+  countPods,
+  countStrays,
+  hasRisk,
+  isNotAsDeclared,
+  isUnresolved,
+  mayConflict,
+  risksIn,
+} from '../summary.js';
 import { countRemarks, describeByHand, shortRef } from '../wording.js';
 import { author, type Content, html, type Markup, type PageHeal, type PageRelease, riskBadge, time } from './model.js';
 import { objectSections } from './objects.js';
-import { sideBySide } from './side-by-side.js';
+import { fieldRows, sideBySide, twoColumns } from './side-by-side.js';
 
 /** The states that the page counts and filters by, most urgent first. A release can be in several. */
 export const STATES = {
@@ -12,6 +21,7 @@ export const STATES = {
   error: 'Error',
   failed: 'Failed',
   drifted: 'Drifted',
+  declared: 'Not as declared',
   contested: 'Contested',
   strays: 'Strays',
   pods: 'Pods',
@@ -85,6 +95,7 @@ export function statesOf({ report, contested = [] }: PageRelease): PageState[] {
   const found: [PageState, boolean][] = [
     ['risk', risksIn(report).length > 0],
     ['error', report.errors.length > 0 || report.objects.some(({ state }) => state === 'error')],
+    ['declared', isNotAsDeclared(report)],
     ['strays', countStrays(report) > 0],
     ['pods', countPods(report) > 0],
     ['outside', (report.outside ?? []).length > 0],
@@ -96,13 +107,22 @@ export function statesOf({ report, contested = [] }: PageRelease): PageState[] {
   const isHiding = report.state === 'in-sync' && found.some(([, holds]) => holds);
   const all: [PageState, boolean][] = [
     ...found.slice(0, 1),
-    [report.state, !isHiding],
+    [report.state === 'not-installed' ? 'declared' : report.state, !isHiding],
     ...found.slice(1),
     ['failed', report.status === 'failed'],
     ['contested', contested.length > 0],
     ['paused', report.pauses.length > 0],
   ];
   return [...new Set(all.filter(([, holds]) => holds).map(([state]) => state))];
+}
+
+function declaredSection({ declared }: PageRelease['report']): Content {
+  if (!declared || declared.state === 'same') return undefined;
+  const { source, state, changes } = declared;
+  return [
+    html`<p class="warning">${state === 'differs' ? 'It differs from' : 'It is not installed, but declared in'} ${source}.</p>`,
+    changes.length > 0 && twoColumns('Declared', 'Released', changes.map(fieldRows)),
+  ];
 }
 
 function riskLines({ report }: PageRelease): Content {
@@ -137,7 +157,7 @@ export function releaseRow(release: PageRelease, { verbose, open }: RowOptions):
     notHealing ? 'not healing' : mode && `${mode} mode`,
   ];
   const { drift, strays: unlisted, pods: unseen, outside } = report.unchecked ?? {};
-  const opened = open && (report.state !== 'in-sync' || objects.length + holds.length > 0);
+  const opened = open && (report.state !== 'in-sync' || objects.length + holds.length > 0 || isNotAsDeclared(report));
   const markup = html`<details id="${id}" data-key="${name}" data-states="${states.join(' ')}"${opened && html` open`}>
     <summary>
       ${title(report, cluster)}${states.map(badge)}
@@ -153,6 +173,7 @@ export function releaseRow(release: PageRelease, { verbose, open }: RowOptions):
       ${report.errors.map((error) => html`<p class="error">${error}</p>`)}
       ${[drift, unlisted, unseen, outside].map((reason) => reason && html`<p class="unchecked">${reason}</p>`)}
       ${holds.map(({ state, text }) => html`<p class="${state}">${text}</p>`)}
+      ${declaredSection(report)}
       ${objects}
       <p class="muted">
         Helm status: ${report.status}. Checked ${count(report.checked, 'object')}.${remarks && ` Not drift: ${remarks}.`}

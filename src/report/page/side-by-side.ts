@@ -116,6 +116,14 @@ function changeRows(change: Difference, commands: Content): Markup {
   </tbody>`;
 }
 
+/** Renders the name of a field, and its two values. */
+export function fieldRows(change: Pick<Difference, 'field' | 'expected' | 'actual'>): Markup {
+  return html`<tbody>
+    <tr><th colspan="2" scope="rowgroup"><code>${change.field}</code></th></tr>
+    ${valueRows(change)}
+  </tbody>`;
+}
+
 /** Renders a table with a column for each side. */
 export function twoColumns(left: string, right: string, rows: Content): Markup {
   return html`<table><thead><tr><th scope="col">${left}</th><th scope="col">${right}</th></tr></thead>${rows}</table>`;

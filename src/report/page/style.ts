@@ -33,7 +33,7 @@ header { display: flex; flex-wrap: wrap; align-items: baseline; gap: 2px 16px; p
 .lead p, #scope, #contact { margin: 0; }
 .muted { color: var(--muted); font-weight: 400; }
 .in-sync, .healed, .live { --tint: var(--green); }
-.drifted, .strays, .pods, .outside, .unchecked, .checking, .standby, .warning { --tint: var(--amber); }
+.drifted, .declared, .strays, .pods, .outside, .unchecked, .checking, .standby, .warning { --tint: var(--amber); }
 .risk, .missing, .error, .failed, .lost, .silent { --tint: var(--red); }
 .paused, .held { --tint: var(--blue); }
 .contested { --tint: var(--violet); }
