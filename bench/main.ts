@@ -1,4 +1,5 @@
 // Speed, memory and API load, each beside a baseline from the same run. See docs/performance.md.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import pLimit from 'p-limit';
@@ -8,15 +9,19 @@ import { startWatch } from '../test/support/watching.js';
 import { benchAdmission } from './admission.js';
 import { type Editor, startEditor } from './edits.js';
 import { COLLECTIONS, call, installFleet, placeOf, USER, urlOf } from './fleet.js';
+import { benchHelmfile } from './helmfile.js';
 import { benchKeepValues } from './keep-values.js';
 import { mebibytes, median, quantile, row, times } from './measure.js';
 import { benchPlan } from './plan.js';
 import { benchPods } from './pods.js';
 
-const { values, positionals } = parseArgs({ options: { pods: { type: 'boolean' } }, allowPositionals: true });
+const { values, positionals } = parseArgs({
+  options: { pods: { type: 'boolean' }, helmfile: { type: 'boolean' } },
+  allowPositionals: true,
+});
 const RELEASES = Number(positionals[0] ?? 1000);
 if (!(Number.isInteger(RELEASES) && RELEASES >= (values.pods ? 20 : 100)))
-  throw new Error('Usage: npm run bench -- [--pods] [RELEASES, 100 or more, or with --pods 20 or more]');
+  throw new Error('Usage: npm run bench -- [--pods | --helmfile] [RELEASES, 100 or more, or with --pods 20 or more]');
 const SAMPLES = 40;
 const CHURN_ROUNDS = 6;
 
@@ -129,5 +134,7 @@ async function onFreshCluster(bench: (cluster: TestCluster) => Promise<void>): P
   await bench(cluster).finally(stop);
 }
 
-if (!values.pods) await onFreshCluster(benchWithoutPods);
-await onFreshCluster((bare) => onFreshCluster((full) => benchPods(bare, full, RELEASES)));
+const runsAll = !values.pods && !values.helmfile;
+if (runsAll) await onFreshCluster(benchWithoutPods);
+if (runsAll || values.helmfile) await onFreshCluster(benchHelmfile);
+if (runsAll || values.pods) await onFreshCluster((bare) => onFreshCluster((full) => benchPods(bare, full, RELEASES)));

@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import { chmod, mkdtemp, rename, writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { promisify } from 'node:util';
+import { unzipSync } from 'fflate';
 import { type Dispatcher, EnvHttpProxyAgent, fetch } from 'undici';
 import type { Program } from './programs.js';
 
@@ -30,8 +31,11 @@ export async function installFromReleases(
 
       const folder = await mkdtemp(path.join(scratch, 'download-'));
       await writeFile(path.join(folder, fileName), content);
-      const [unpacker, flag] = fileName.endsWith('.zip') ? ['unzip', '-q'] : ['tar', '-xzf'];
-      if (member) await promisify(execFile)(unpacker, [flag, fileName, member], { cwd: folder });
+      if (member && fileName.endsWith('.zip')) {
+        const program = unzipSync(content)[member];
+        if (!program) throw new Error(`${url} has no file ${member}.`);
+        await writeFile(path.join(folder, member), program);
+      } else if (member) await promisify(execFile)('tar', ['-xzf', fileName, member], { cwd: folder });
       await rename(path.join(folder, member ?? fileName), path.join(bin, name));
       await chmod(path.join(bin, name), 0o755);
     }

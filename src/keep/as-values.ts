@@ -1,5 +1,6 @@
 import { onAbort } from '../common/async.js';
 import { HelmError } from '../common/errors.js';
+import { getAt } from '../common/field-path.js';
 import { inPrivateFolder } from '../common/io/private-folder.js';
 import type { Environment } from '../common/io/subprocess.js';
 import { equal, type Json, objectAt } from '../common/json.js';
@@ -144,12 +145,13 @@ async function findValues(task: ValuesTask): Promise<KeptValues> {
     return 'objects' in render ? { edits, mismatches: await compare(render.objects) } : undefined;
   });
   const unrelated = start.mismatches.filter(({ address }) => !goals.some((goal) => overlaps(goal.address, address)));
+  const known = mergeValues(renderer.unlisted, mergeValues(renderer.stored, baseline.computed));
   const [found, unlike] = await Promise.all([
     search({
       trials,
       goals,
       sought,
-      values: mergeValues(renderer.unlisted, mergeValues(renderer.stored, baseline.computed)),
+      values: known,
       overriddenBy: ({ path }) => target && declaration?.layerOver(path),
       isPrintable: (edit) => !isWithheld(applyEdits({}, [edit])),
       onProgress: (done) => task.onProgress?.(done, sought.length),
@@ -183,6 +185,12 @@ async function findValues(task: ValuesTask): Promise<KeptValues> {
     ...goals
       .filter((goal) => meets(start, goal))
       .map((goal) => `The next upgrade renders ${wording.goal(goal)} without any new value.`),
+    ...found.edits
+      .filter(({ path, value }) => value === '' && getAt(known, path) === undefined)
+      .map(
+        (edit) =>
+          `${wording.values([edit])} is empty, since only its key shows in the change. Check what it should hold.`,
+      ),
     ...(target ? [] : found.edits).map((edit) => {
       const layer = declaration?.layerOver(edit.path);
       return layer && `In ${declaration?.source}, ${wording.values([edit])} comes from the ${layer}. Change it there.`;
@@ -223,7 +231,11 @@ class ValuesWording {
       return `${this.goal(goal)} needs ${this.values(miss.edits)}, where the ${this.redactor.name(miss.layer)} would override the file. Change it there; without --write, the value is printed.`;
     if (miss.why === 'deletes')
       return `${this.goal(goal)} needs ${this.values(miss.edits)}, which would also delete ${this.list(miss.objects.map(({ ref }) => describeRef(ref)))}. Set it by hand if that is meant, or use --as patch.`;
-    return `No value was found for ${this.goal(goal)}. Use --as patch.`;
+    const nearest =
+      miss.why === 'no-value' && miss.nearest
+        ? ` The nearest is ${this.values(miss.nearest)}, which gives only part of it.`
+        : '';
+    return `No value was found for ${this.goal(goal)}.${nearest} Use --as patch.`;
   }
 
   needsFile({ goal, edits, deleted }: FileRemoval): string {

@@ -5,6 +5,7 @@ import { createServer, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import os from 'node:os';
 import path from 'node:path';
+import { zipSync } from 'fflate';
 import { afterEach, beforeEach, describe, expect, it } from 'vitest';
 import { ensureTools, type ToolsOptions } from '../../scripts/tools/ensure.js';
 import { PROGRAMS, type Program } from '../../scripts/tools/programs.js';
@@ -36,7 +37,9 @@ async function publish({ name, version, download }: Program): Promise<void> {
     mkdirSync(path.dirname(path.join(cwd, member)), { recursive: true });
     writeFileSync(path.join(cwd, member), content);
     await runOrThrow(['tar', '-czf', 'release.tar.gz', member], { cwd });
-    content = readFileSync(path.join(cwd, 'release.tar.gz'));
+    content = url.endsWith('.zip')
+      ? Buffer.from(zipSync({ [member]: content }))
+      : readFileSync(path.join(cwd, 'release.tar.gz'));
   }
   const digest = createHash('sha256').update(content).digest('hex');
   const listing = `${'0'.repeat(64)}  other.zip\n${digest}  ${path.basename(url)}\n`;

@@ -6,7 +6,7 @@ import { tryParseYaml } from '../../common/yaml/reader.js';
 import { applyEdits, type Edit, editAt, editsIn, placesIn } from './edit.js';
 import { type Guess, type Level, scoreOf, spellings, wordsInName } from './guess.js';
 import { guessOverrides, guessScalars } from './guess-scalars.js';
-import { guessStructures, guessSwitches } from './guess-structures.js';
+import { guessKeys, guessStructures, guessSwitches } from './guess-structures.js';
 import { addedLines } from './text-changes.js';
 
 const SECTION = /^\[([^\]]+)\]$/;
@@ -28,6 +28,7 @@ export function candidatesFor(ref: ObjectRef, levels: readonly Level[], values: 
         ...scalars,
         ...guessOverrides(scalars, places, nearbyWords),
         ...guessStructures(one, places),
+        ...guessKeys(one, places),
         ...guessSwitches(one, places, nearbyWords),
       ];
       return guesses.map((made) => ({ made, score: scoreOf(made, nearbyWords) }));

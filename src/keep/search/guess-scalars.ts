@@ -24,6 +24,8 @@ export function guessScalars(levels: readonly Level[], places: readonly ValueLoc
     const typed = typeof wanted !== 'string' && typeof place.value !== 'string';
     return [...(typed ? [guess(place, wanted, weight)] : []), ...guessText(place, String(wanted), weight)];
   });
+  if (typeof wanted === 'number' && typeof rendered === 'number')
+    return [...whole, ...leaves.flatMap((place) => guessComputed(place, rendered, wanted, named(place)))];
   if (typeof wanted !== 'string') return whole;
   const before = typeof rendered === 'string' ? rendered : '';
   return [
@@ -64,6 +66,19 @@ export function guessOverrides(
         ...unlisted.map((place) => guess(place, value, weight - 7)),
       ];
     });
+}
+
+/** A template may add to a number, or multiply it, as `add1 .Values.timeoutSeconds` does. */
+function guessComputed(place: ValueLocation, rendered: number, wanted: number, named: number): Guess[] {
+  const { value } = place;
+  if (typeof value !== 'number' || value === rendered || named < 0.5) return [];
+  const scaled = (wanted * value) / rendered;
+  const isMultiple = Number.isInteger(rendered / value) && Number.isInteger(scaled);
+  const weight = Math.abs(rendered - value) === 1 ? 7 : 3;
+  return [
+    guess(place, value + wanted - rendered, weight + 5 * named),
+    ...(isMultiple ? [guess(place, scaled, 3 + 5 * named)] : []),
+  ];
 }
 
 function guessWords(before: string, after: string, leaves: readonly ValueLocation[]): Guess[] {

@@ -37,6 +37,23 @@ export function guessStructures(levels: readonly Level[], places: readonly Value
   });
 }
 
+/**
+ * Guesses at a map whose keys a template turns into a list's items, as `tcp: {9000: ...}` into a Service's ports. Only a
+ * word in the new item says which map that is. Nothing says what the key holds, so it is left empty.
+ */
+export function guessKeys(levels: readonly Level[], places: readonly ValueLocation[]): Guess[] {
+  const { key, rendered, wanted } = levels.at(-1) ?? {};
+  if (key !== undefined || rendered !== undefined || !isObject(wanted)) return [];
+  const parts = entriesOf(wanted).flatMap(([, value]) => (isScalar(value) ? String(value) : []));
+  const words = new Set(parts.flatMap(wordsInName));
+  const keys = [...new Set([wanted.port, wanted.containerPort, wanted.name])].filter(isScalar).map(String);
+  const maps = places.filter(({ names, value }) => {
+    const own = wordsInName(names.at(-1) ?? '');
+    return isObject(value) && own.length > 0 && own.every((word) => words.has(word));
+  });
+  return maps.flatMap((place) => keys.map((one, i) => guess(childOf(place, one), '', 8 - 3 * i)));
+}
+
 /** Guesses at booleans, since any field may depend on one. Little else can make a chart drop an object. */
 export function guessSwitches(levels: readonly Level[], places: readonly ValueLocation[], nearbyWords: Words): Guess[] {
   const isWhole = levels.length === 0;

@@ -43,7 +43,8 @@ export interface Search {
 
 /** Why a goal is not met. */
 export type Miss =
-  | { readonly why: 'no-value' }
+  /** `nearest` are the edits that render a part of it. */
+  | { readonly why: 'no-value'; readonly nearest?: readonly Edit[] }
   | { readonly why: 'secret'; readonly edits: readonly Edit[] }
   | { readonly why: 'overridden'; readonly edits: readonly Edit[]; readonly layer: string }
   | { readonly why: 'deletes'; readonly edits: readonly Edit[]; readonly objects: readonly Mismatch[] }
@@ -89,10 +90,15 @@ async function pursue(task: Search, from: Trial, goal: Mismatch): Promise<Trial 
     const [mismatch] = mismatchesAt(trial, goal);
     if (!mismatch) return trial;
     const next = await takeStep(task, trial, goal, mismatch);
-    if ('why' in next) return next;
+    if ('why' in next) return next.why === 'no-value' && trial !== from ? nearMiss(from, trial) : next;
     trial = next;
   }
   return { why: 'no-value' };
+}
+
+function nearMiss(from: Trial, reached: Trial): Miss {
+  const isNew = ({ path, value }: Edit): boolean => !equal(getAt(applyEdits({}, from.edits), path), value);
+  return { why: 'no-value', nearest: reached.edits.filter(isNew) };
 }
 
 /** Returns what differs between two trials, apart from what brings a goal nearer. */
