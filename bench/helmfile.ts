@@ -1,6 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import type { TestCluster } from '../test/support/cluster.js';
-import { helmfile } from '../test/support/declared.js';
+import { helmfile, writeHelmfile } from '../test/support/declared.js';
 import { mediansInTurn, row } from './measure.js';
 
 const CHART = fileURLToPath(new URL('../examples/charts/shop', import.meta.url));
@@ -17,12 +17,13 @@ export async function benchHelmfile(cluster: TestCluster): Promise<void> {
     set: [{ name: 'number', value: `${i}` }],
   }));
   const files = { 'base.yaml': 'image: nginx:1', 'own.yaml.gotmpl': 'own: {{ .Release.Name }}' };
-  const folder = cluster.folder({ ...files, 'helmfile.yaml': JSON.stringify({ releases }) });
+  const folder = cluster.folder(files);
+  const file = writeHelmfile(folder, { releases });
   await helmfile(cluster, folder, 'sync', '--concurrency=4');
   const [template = 0, diff = 0] = await mediansInTurn(ROUNDS, [
     () => helmfile(cluster, folder, 'template'),
     async () => {
-      const { code, stdout, stderr } = await cluster.keelson(['diff', `--helmfile=${folder}/helmfile.yaml`]);
+      const { code, stdout, stderr } = await cluster.keelson(['diff', `--helmfile=${file}`]);
       if (code !== 0 || !stdout.includes(`${RELEASES} releases as declared`))
         throw new Error(`diff --helmfile exited with ${code}: ${stderr || stdout}`);
     },

@@ -104,7 +104,9 @@ describe.concurrent('Helm by hand', () => {
       await app.merge('configmap/app', { data: { hello: 'world' } });
       await app.kubectl('delete', 'configmap/more');
       await app.merge('configmap/app', { data: { colour: 'red' } });
-      expect((await release.line('drift')).changes).toMatchObject([{ field: 'data.colour' }]);
+      expect((await release.line(mode === 'heal' ? 'healed' : 'drift')).changes).toMatchObject([
+        { field: 'data.colour' },
+      ]);
       if (mode === 'heal') {
         await release.passes();
         expect([await app.read('configmap/app', '.data.hello'), await app.read('configmap/more', '.kind')]).toEqual([

@@ -1,12 +1,12 @@
 import { writeFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import type { UpgradePlans } from '../../src/index.js';
-import { helmfile, Tofu } from '../support/declared.js';
+import { helmfile, Tofu, writeHelmfile } from '../support/declared.js';
 import { seeded } from '../support/seeded.js';
 import { cluster } from '../support/shared-cluster.js';
 
 const ROUNDS = 6;
-const KEYS = ['a', 'b', 'map.x', 'map.y', 'list'];
+const KEYS = ['a', 'b', 'map.x', 'map.z', 'list'];
 const IN_FILES = ['text', 'a,b', '010', 'yes', 7, 1_000_000, 1.5, true, null];
 const IN_SETS = ['word', '8', '2000000', '007', 'false', 'null', '1.5'];
 
@@ -28,7 +28,7 @@ function layersBy(random: () => number) {
   const file = () => ({
     a: scalar(),
     b: scalar(),
-    map: sometimes({ x: scalar(), y: scalar() }),
+    map: sometimes({ x: scalar(), z: scalar() }),
     list: sometimes([pick(IN_FILES) ?? 0, 2]),
   });
   const set = () => ({ name: pick([...KEYS.slice(0, -1), 'list[1]']), value: pick(IN_SETS), isString: random() < 0.3 });
@@ -77,7 +77,7 @@ it.concurrent('plan --helmfile agrees with the real sync', async () => {
       sets.filter(({ isString }) => isString === wanted).map(({ name, value }) => ({ name, value }));
     const set = [...(list ? [{ name: 'list', values: list }] : []), ...of(false)];
     const releases = [{ name: 'app', namespace, chart: ref, values, set, setString: of(true) }];
-    writeFileSync(`${folder}/helmfile.yaml`, JSON.stringify({ helmBinary: 'helm3', releases }));
+    writeHelmfile(folder, { helmBinary: 'helm3', releases });
     await expectAgreement(
       namespace,
       edited,

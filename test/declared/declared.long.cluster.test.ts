@@ -4,7 +4,7 @@ import { chmodSync, existsSync, readdirSync, readFileSync, writeFileSync } from 
 import { describe, it } from 'vitest';
 import type { Report, UpgradePlans } from '../../src/index.js';
 import { type Files, KEELSON_BIN } from '../support/cluster.js';
-import { helmfile, Tofu } from '../support/declared.js';
+import { helmfile, Tofu, writeHelmfile } from '../support/declared.js';
 import { cluster } from '../support/shared-cluster.js';
 import { until } from '../support/until.js';
 
@@ -25,7 +25,7 @@ async function declare(releases: object[], files: Files = {}, more: object = {})
   const [namespace, ref, folder] = [await cluster.namespace(), chart(), cluster.folder(files)];
   const write = (all: object[]) => {
     const placed = all.map((one) => ({ name: 'app', namespace, chart: ref, ...one }));
-    writeFileSync(`${folder}/helmfile.yaml`, JSON.stringify({ ...more, releases: placed }));
+    writeHelmfile(folder, { ...more, releases: placed });
   };
   write(releases);
   return { namespace, ref, folder, write, flag: `--helmfile=${folder}/helmfile.yaml` };

@@ -18,7 +18,7 @@ const set = (name: string, value: string | string[], type?: string) => ({ name, 
 
 describe('a helm_release', () => {
   it.each<[JsonObject, JsonObject]>([
-    [{ values: ['a: {x: 1}', '', 'a: {y: 2}'] }, { a: { x: 1, y: 2 } }],
+    [{ values: ['a: {x: 1}', '', 'a: {z: 2}'] }, { a: { x: 1, z: 2 } }],
     [
       { values: ['a: 1'], set: [set('a', '2'), set('b', '3', 'string')] },
       { a: 2, b: '3' },
@@ -68,11 +68,11 @@ describe('a helm_release', () => {
   it.each([
     [['a', 'x'], undefined, 'values[1]'],
     [['a', 'x'], 1, undefined],
-    [['a', 'y'], 0, undefined],
+    [['a', 'z'], 0, undefined],
     [['b', 'deep'], 0, 'set b'],
     [['a'], 0, 'values[1]'],
   ])('says what overrides %j after layer %s', (path, after, label) => {
-    const release = declared({ values: ['a: {x: 1, y: 1}', 'a: {x: 2}'], set: [set('b', 'flat')] });
+    const release = declared({ values: ['a: {x: 1, z: 1}', 'a: {x: 2}'], set: [set('b', 'flat')] });
     expect(overridingLayer(release, path, after)?.label).toBe(label);
   });
 

@@ -1,10 +1,18 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
+import { stringify } from 'yaml';
 import { PROGRAMS } from '../../scripts/tools/programs.js';
 import type { TestCluster } from './cluster.js';
 import { runOrThrow } from './run.js';
 
 const PROVIDER = 'terraform-provider-helm';
+
+/** Writes a helmfile, which helmfile takes only in YAML's block style. */
+export function writeHelmfile(folder: string, content: object): string {
+  const file = path.join(folder, 'helmfile.yaml');
+  writeFileSync(file, stringify(content, { version: '1.1' }));
+  return file;
+}
 
 /** Runs the real helmfile on the file `helmfile.yaml` of a folder, or on its template. */
 export function helmfile(cluster: TestCluster, folder: string, ...args: string[]): Promise<string> {
