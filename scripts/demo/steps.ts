@@ -103,6 +103,15 @@ export const stepsFor = (listen: string, webhook: string): readonly Step[] => [
     command: 'keelson diff shop -n shop --fail-on pods',
     exitCode: 1,
   },
+  {
+    title: 'Those upgrades never reached Git, so the release is not what the helmfile declares',
+    command: 'keelson diff --helmfile examples/helmfile/helmfile.yaml',
+    exitCode: 1,
+  },
+  {
+    title: 'This is what the next "helmfile sync" would do. For Terraform, both commands take --terraform plan.json',
+    command: 'keelson plan --helmfile examples/helmfile/helmfile.yaml',
+  },
 ];
 
 /** With `--stay`, these follow, so that the page has something to show. */

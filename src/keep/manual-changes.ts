@@ -1,7 +1,9 @@
 import { ConflictError, KeelsonError, messageOf } from '../common/errors.js';
-import type { JsonObject } from '../common/json.js';
-import { describeRef } from '../common/object.js';
+import { setAt } from '../common/field-path.js';
+import { field, type JsonObject, listAt, objectAt } from '../common/json.js';
+import { describeRef, groupKind, refOf } from '../common/object.js';
 import { isDrift } from '../drift/finding.js';
+import { writersOf } from '../drift/managed-fields.js';
 import { buildTarget } from '../drift/target.js';
 import { isHeld } from '../helm/revision-ref.js';
 import { ReleaseContext } from '../release/context.js';
@@ -51,8 +53,24 @@ export function declaredAndWanted(inspections: readonly Inspection[]): { declare
     if (!hasDrift(inspection)) wanted.set(key, body);
     else if (inspection.state === 'compared') {
       const others = inspection.findings.filter((finding) => !isDrift(finding));
-      wanted.set(key, buildTarget(inspection.live, inspection.findings, others, false));
+      wanted.set(
+        key,
+        withoutAllocatedPorts(buildTarget(inspection.live, inspection.findings, others, false), inspection.live),
+      );
     }
   }
   return { declared, wanted };
+}
+
+/** The server gives a node port to each port that is added to a Service, and no chart is meant to declare that. */
+function withoutAllocatedPorts(wanted: JsonObject, live: JsonObject): JsonObject {
+  const writers = groupKind(refOf(live)) === 'Service' ? writersOf(live) : [];
+  const ports = listAt(wanted, 'spec', 'ports');
+  if (writers.length === 0 || ports.length === 0) return wanted;
+  const chosen = ports.map((port) => {
+    const item = `k:${JSON.stringify({ port: field(port, 'port'), protocol: field(port, 'protocol') ?? 'TCP' })}`;
+    const isSet = writers.some(({ fields }) => fields.has(['f:spec', 'f:ports', item, 'f:nodePort']));
+    return isSet || !field(port, 'nodePort') ? port : setAt(objectAt(port), ['nodePort'], undefined);
+  });
+  return setAt(wanted, ['spec', 'ports'], chosen);
 }

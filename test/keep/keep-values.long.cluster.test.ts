@@ -181,3 +181,37 @@ describe('keep --as values for a HelmRelease', () => {
     });
   });
 });
+
+it('finds a value that only a template names, one to which it adds, and the key that makes a port', async () => {
+  const namespace = await cluster.namespace();
+  const chart = cluster.chart({
+    'values.yaml': '{tcp: {}, minReadySeconds: 5}',
+    'templates/all.yaml': `${configMap('app', '{LOG: {{ .Values.level | default "info" }} }')}---
+apiVersion: v1
+kind: Service
+metadata: {name: app}
+spec:
+  type: NodePort
+  ports: [{name: web, port: 80}, {{ range $port, $_ := .Values.tcp }}{name: {{ $port }}-tcp, port: {{ $port }} },{{ end }}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: app}
+spec:
+  minReadySeconds: {{ add1 .Values.minReadySeconds }}
+  replicas: 0
+  selector: {matchLabels: {app: app}}
+  template: {metadata: {labels: {app: app}}, spec: {containers: [{name: web, image: web}]}}
+`,
+  });
+  await cluster.helm(4, 'install', 'app', chart, '-n', namespace);
+  const patch = (target: string, body: object) =>
+    cluster.kubectl('patch', target, '-n', namespace, '-p', JSON.stringify(body));
+  await patch('configmap/app', { data: { LOG: 'debug' } });
+  await patch('deployment/app', { spec: { minReadySeconds: 10 } });
+  const port = [{ op: 'add', path: '/spec/ports/-', value: { name: '9000-tcp', port: 9000 } }];
+  await cluster.kubectl('patch', 'service/app', '-n', namespace, '--type=json', '-p', JSON.stringify(port));
+  const { code, stdout, stderr } = await cluster.keelson(['keep', 'app', '-n', namespace, '--as=values']);
+  expect([code, parseYaml(stdout)]).toEqual([0, [{ level: 'debug', minReadySeconds: 9, tcp: { 9000: '' } }]]);
+  expect(stderr).toContain('tcp.9000 is empty');
+});
