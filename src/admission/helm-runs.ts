@@ -143,7 +143,7 @@ function recordIn({ group, plural, subresource, object, oldObject }: AdmissionRe
 }
 
 /** Returns what a write to a record begins, or undefined if it only notes how a run has ended. */
-export function actionOf(
+function actionOf(
   { operation, oldObject }: AdmissionRequest,
   { status, revision }: RevisionRef,
 ): HelmAction | undefined {

@@ -168,7 +168,7 @@ export function describeByHand({ releasedByHand: [last] = [] }: Pick<ReleaseRepo
 }
 
 /** Says how a release is not as it is declared, in one sentence or none. */
-export function describeDeclared({ declared }: ReleaseReport): string[] {
+function describeDeclared({ declared }: ReleaseReport): string[] {
   if (!declared || declared.state === 'same') return [];
   const { source, state } = declared;
   return [state === 'differs' ? `It differs from ${source} (- declared, + released):` : `It is declared in ${source}.`];

@@ -74,7 +74,7 @@ function changedRow(was: string | undefined, is: string | undefined): Markup {
 }
 
 /** Sets each run of removed lines beside the run of added lines that follows it. */
-export function valueRows(values: Pick<Difference, 'expected' | 'actual'>): Markup[] {
+function valueRows(values: Pick<Difference, 'expected' | 'actual'>): Markup[] {
   const rows: Markup[] = [];
   const left: string[] = [];
   const right: string[] = [];
