@@ -8,7 +8,7 @@ import { matchesAnyGlob } from '../common/matching.js';
 import { annotationOf, createdAtOf, isTerminating, labelOf, refOf } from '../common/object.js';
 import { formatTime } from '../common/units.js';
 import { CONTROL_PLANE, isOwnersController, isProgramsUser } from '../drift/managers.js';
-import { isRunningHelmOn } from '../helm/gateway.js';
+import { isOwnRun } from '../helm/own-runs.js';
 import {
   type ReleaseId,
   type RevisionRef,
@@ -71,7 +71,7 @@ export class HelmRuns {
     const [action, target] = [actionOf(request, record), this.targetOf(record)];
     // `keelson plan` tries the record by a dry run, with whatever user a pull request has.
     if (!action || !target || request.dryRun || isCleanUp(request, action, target)) return ALLOWED;
-    const byHand = isByHand(request, target);
+    const byHand = isByHand(request, target) && !(await isOwnRun(record, request.user));
     const answer = byHand ? await this.#answerByHand(request, action, target) : ALLOWED;
     const isStopped = !answer.allowed && !signal.aborted;
     if (request.operation === 'CREATE' && !isStopped) {
@@ -85,6 +85,7 @@ export class HelmRuns {
 
   /** Refuses a hook or a deletion that belongs to a refused uninstall. `declaring` gives the releases that declare the object. */
   reviewRest(request: AdmissionRequest, declaring: () => readonly ReleaseId[]): AdmissionAnswer | undefined {
+    if (request.dryRun) return undefined;
     const now = this.now();
     this.#refused = this.#refused.filter(({ until }) => until > now);
     const run = this.#refused.find((one) =>
@@ -164,9 +165,9 @@ function isCleanUp(request: AdmissionRequest, action: HelmAction, { stored }: He
 }
 
 /** Checks whether a release has deployers or an owner, and the request is from neither. */
-export function isByHand(request: AdmissionRequest, { settings, subject, context }: HelmTarget): boolean {
+export function isByHand(request: AdmissionRequest, { settings, context }: HelmTarget): boolean {
   const { deployers, owner, mode } = settings;
-  if ((deployers.length === 0 && !owner) || mode?.value === 'off' || isRunningHelmOn(subject)) return false;
+  if ((deployers.length === 0 && !owner) || mode?.value === 'off') return false;
   if (isNamedBy(deployers, request)) return false;
   if (accountOf(request) === undefined && !isProgramsUser(request.user)) return true;
   // A deletion has no field manager, and the owner of a release that is not loaded is not known.

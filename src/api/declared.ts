@@ -10,10 +10,12 @@ import {
   type Declaration,
   type DeclaredRelease,
   describeUnknown,
-  layerOfFile,
+  obstaclesIn,
   overridingLayer,
   readDeclarations,
+  readEveryRelease,
   upgradeValuesOf,
+  withRotatedSecrets,
 } from '../declared/index.js';
 import { findHelm } from '../helm/program.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
@@ -65,7 +67,10 @@ export interface DeclaredHost {
   scan(releases: readonly ReleaseId[]): Promise<Scan<Found>>;
 }
 
-type Declared = Awaited<ReturnType<typeof readDeclarations>>;
+type Declared = Awaited<ReturnType<typeof readDeclarations>> & {
+  /** Reads the declarations again, with nothing left out. */
+  readAll(): Promise<DeclaredRelease[]>;
+};
 
 /** Reads the declarations, and keeps the charts that helmfile has made for as long as `work` lasts. */
 function usingDeclared<T>(
@@ -84,7 +89,11 @@ function usingDeclared<T>(
   const { context, namespace } = cluster.client.connection;
   return inPrivateFolder(async (folder) => {
     const setting = { env, namespace: onlyIn || namespace, helm, needsCharts, folder, signal };
-    return work(await readDeclarations(declarations, { context, names, onlyIn }, setting));
+    const found = await readDeclarations(declarations, { context, names, onlyIn }, setting);
+    const releases = await pLimit(COMPARED_AT_ONCE).map(found.releases, (one) =>
+      withRotatedSecrets(cluster.client, one),
+    );
+    return work({ ...found, releases, readAll: () => readEveryRelease(declarations, setting) });
   });
 }
 
@@ -93,13 +102,14 @@ export function diffDeclared(host: DeclaredHost, options: DeclaredOptions): Prom
   return usingDeclared(host, options, false, async ({ releases, errors, warnings }) => {
     const scan = await host.scan(releases);
     const report = reportWithSecretsOf(host, scan, releases);
-    const contexts = new Map(checkedIn(scan).map(({ context }) => [releaseKey(context.release), context]));
+    const contexts = new Map(scan.releases.map((one) => [releaseKey(one.stored), 'context' in one && one.context]));
     const reports = new Map(report.releases.map((one) => [releaseKey(one), one]));
     const [allErrors, allWarnings] = [
       [...errors, ...report.errors],
       [...warnings, ...report.warnings],
     ];
     await pLimit(COMPARED_AT_ONCE).map(releases, async (wanted) => {
+      if (scan.unlisted.has(wanted.namespace)) return;
       const key = releaseKey(wanted);
       const [known, context] = [reports.get(key), contexts.get(key)];
       if (!known || known.status === 'uninstalled') {
@@ -107,14 +117,14 @@ export function diffDeclared(host: DeclaredHost, options: DeclaredOptions): Prom
         else reports.delete(key);
         return;
       }
-      // A held or skipped release is reported as such.
+      // A release that is held, or cannot be read, is reported as such.
       if (!context) return void allErrors.push(...(wanted.problem ? [wanted.problem] : []));
       const found = await compareWithDeclared(context, wanted).catch((error: unknown) => ({
         declared: undefined,
         errors: [withoutSecrets(expectedFailure(error).message, wanted.secrets)],
         warnings: [],
       }));
-      const state = known.state === 'in-sync' && found.errors.length > 0 ? 'error' : known.state;
+      const state = ['in-sync', 'skipped'].includes(known.state) && found.errors.length > 0 ? 'error' : known.state;
       reports.set(key, { ...known, state, declared: found.declared, errors: [...known.errors, ...found.errors] });
       allWarnings.push(...found.warnings);
     });
@@ -221,30 +231,35 @@ async function planUninstall(host: DeclaredHost, release: DeclaredRelease): Prom
   return release.action === 'replace' ? { ...plan, notes: [...plan.notes, note] } : plan;
 }
 
-/** Runs `keep` on one declared release, and tells it which layer overrides a value of the file `write`. */
+/** Runs `keep` on one declared release, and tells it which values the file `write` must not get. */
 export function keepDeclared<Kept>(
   host: Omit<DeclaredHost, 'scan'>,
   options: Omit<DeclaredOptions, 'releases'> & { readonly release: string; readonly write?: string },
   keep: (release: ReleaseId, declared: KeepDeclared) => Promise<Kept>,
 ): Promise<Kept> {
-  return usingDeclared(host, { ...options, releases: [options.release] }, true, async ({ releases, errors }) => {
-    const [release, other] = releases;
-    if (!release || errors.length > 0 || release.problem) throw new KeelsonError(errors[0] ?? release?.problem ?? '');
-    if (other)
-      throw new InputError(
-        `${options.release} is declared in ${release.namespace} and in ${other.namespace}. Choose one with -n.`,
-      );
-    const { source, chart, flags, secrets, helm } = release;
-    if (!chart) throw new InputError(`${source} will uninstall ${releaseKey(release)}, so nothing can be kept there.`);
-    const own = options.write === undefined ? undefined : await layerOfFile(release, options.write);
-    const others = { ...release, layers: release.layers.filter((_, index) => index !== own) };
-    return keep(release, {
-      source,
-      secrets,
-      helm,
-      chart: { ref: chart.ref, flags: flags.filter((flag) => FOR_PULL.test(flag)) },
-      layerOver: (path) => overridingLayer(release, path, own)?.label,
-      otherLayerWith: (path) => overridingLayer(others, path)?.label,
-    });
-  });
+  return usingDeclared(
+    host,
+    { ...options, releases: [options.release] },
+    true,
+    async ({ releases, errors, readAll }) => {
+      const [release, other] = releases;
+      if (!release || errors.length > 0 || release.problem) throw new KeelsonError(errors[0] ?? release?.problem ?? '');
+      if (other)
+        throw new InputError(
+          `${options.release} is declared in ${release.namespace} and in ${other.namespace}. Choose one with -n.`,
+        );
+      const { source, chart, flags, secrets, helm } = release;
+      if (!chart)
+        throw new InputError(`${source} will uninstall ${releaseKey(release)}, so nothing can be kept there.`);
+      return keep(release, {
+        source,
+        secrets,
+        helm,
+        chart: { ref: chart.ref, flags: flags.filter((flag) => FOR_PULL.test(flag)) },
+        layerWith: (path) => overridingLayer(release, path)?.label,
+        obstacleTo:
+          options.write === undefined ? undefined : await obstaclesIn(options.write, release, await readAll()),
+      });
+    },
+  );
 }

@@ -8,7 +8,7 @@ import { assertNamespaceExists, listCatalog, type Selection } from '../release/c
 import type { Cluster } from '../release/cluster.js';
 import type { ReleaseContext } from '../release/context.js';
 import { secretsInBulk } from '../release/earlier-secrets.js';
-import { readClusterPolicies } from '../release/read-policies.js';
+import { readClusterPolicies, readOwnerPolicies } from '../release/read-policies.js';
 import type { ListedEntry } from '../release/state/journal-format.js';
 import { listRecords, type Records } from '../release/state/journal-listing.js';
 import { authorOf, type RevisionAuthor } from '../release/state/revision-authors.js';
@@ -34,7 +34,7 @@ export async function history(context: ReleaseContext, filter: HistoryFilter): P
   const entries = records.entries.filter(matches.entry).map((entry) => showEntry(entry, redactor, true));
   const events = eventsIn(records, redactor, formatTime(now)).filter(matches.event);
   const { name, namespace, stored } = context.release;
-  const facts = { masks: context.settings.mask, authors: context.releasedBy };
+  const facts = { settings: context.settings, authors: context.releasedBy };
   const revisions = (await readRevisions(context.cluster.client, stored.revisions, facts)).filter(matches.revision);
   return { name, namespace, entries, events, revisions, droppedBefore: droppedBefore(records) };
 }
@@ -109,8 +109,9 @@ export async function combinedHistory(
       matches.revision({ at: formatTime(ref.createdAt), user: authorOf(authorsOf(stored), ref)?.user }),
     ),
   );
+  const owners = released.length > 0 ? await readOwnerPolicies(cluster, selection.namespace) : [];
   const read = await revisionsInBulk(client, selection, released, (stored) => ({
-    masks: settingsFor(stored, policies).mask,
+    settings: settingsFor(stored, [...policies, ...owners]),
     authors: authorsOf(stored),
   }));
   const revisions = read.found.flatMap(({ release: { namespace, name }, revisions: all }) =>

@@ -13,15 +13,24 @@ import { type ValueDifference, valueDifferences } from '../report/value-changes.
 import type { DeclaredChart } from './release.js';
 
 const ARCHIVE = /([^/]+?)-v?(\d+\.\d+\.\d+[^/]*)\.tgz$/;
+/** The files that describe, test or configure a chart, its subcharts, and the CRDs that no upgrade applies. */
+const NOT_FOR_TEMPLATES =
+  /^(\.|(charts|crds|ci|tests)\/|(Chart|requirements)\.(yaml|lock)$|(values|LICENSE|README)[^/]*$|[^/]*\.md$)/;
 
 /** Lists how the released chart differs. `values` are the declared ones, which make the chart's defaults irrelevant. */
 export async function chartDifferences(
-  { ref, version }: DeclaredChart,
+  chart: DeclaredChart,
   record: FullRecord,
   values: JsonObject,
 ): Promise<ValueDifference[]> {
-  const isFolder = isAbsolute(ref) && (await stat(ref).catch(() => undefined))?.isDirectory();
-  if (isFolder) return folderDifferences(ref, record, values);
+  const { ref, version } = chart;
+  const missing = (error: unknown): never => {
+    throw new InputError(
+      `Cannot read the declared chart ${ref}: ${messageOf(error)}. Check its path, and the folder in which Keelson runs.`,
+    );
+  };
+  if (isAbsolute(ref) && (await stat(ref).catch(missing)).isDirectory())
+    return folderDifferences(chart, record, values);
   const [, archiveName, archiveVersion] = ARCHIVE.exec(ref) ?? [];
   const [name, tag] =
     ref.endsWith('.tgz') || isAbsolute(ref) ? [archiveName] : (basename(ref).split('@')[0]?.split(':') ?? []);
@@ -43,20 +52,18 @@ export async function identityDifferences(
   ];
 }
 
-/** A folder's files often change while its version stays, so its templates and defaults are compared too. */
-async function folderDifferences(folder: string, record: FullRecord, values: JsonObject): Promise<ValueDifference[]> {
-  const read = (name: string): Promise<string | undefined> =>
-    readFile(join(folder, name)).then(
-      (bytes) => decodeFile(bytes, join(folder, name)),
-      (error: NodeJS.ErrnoException) => {
-        if (error.code === 'ENOENT' || error.code === 'EISDIR') return undefined;
-        throw new InputError(
-          `Cannot read the chart's file ${join(folder, name)}: ${messageOf(error)}. Check its mode.`,
-        );
-      },
-    );
+/** A folder's files often change while its version stays, so they and its defaults are compared too. */
+async function folderDifferences(
+  chart: DeclaredChart,
+  record: FullRecord,
+  values: JsonObject,
+): Promise<ValueDifference[]> {
+  const folder = chart.ref;
   const [description, defaults, ignored = ''] = await Promise.all(
-    ['Chart.yaml', 'values.yaml', '.helmignore'].map(read),
+    ['Chart.yaml', 'values.yaml', '.helmignore'].map(async (name) => {
+      const bytes = await readChartFile(folder, name);
+      return bytes && decodeFile(bytes, join(folder, name));
+    }),
   );
   if (description === undefined)
     throw new InputError(`The declared chart ${folder} has no Chart.yaml. Check its path.`);
@@ -67,26 +74,7 @@ async function folderDifferences(folder: string, record: FullRecord, values: Jso
   );
   if (identity.length > 0) return identity;
 
-  const stored = new Map(record.chartSource.files.map(({ name, data }) => [name, data]));
-  const inFolder = await readdir(join(folder, 'templates'), { recursive: true }).catch(() => []);
-  const loaded = inFolder.map((name) => `templates/${name}`).filter((name) => !isIgnored(name, ignored));
-  const names = new Set([...stored.keys(), ...loaded].filter((name) => name.startsWith('templates/')));
-  const templates: ValueDifference[] = [];
-  for (const name of [...names].sort()) {
-    const data = stored.get(name);
-    const [before, after] = [await read(name), data === undefined ? data : Buffer.from(data, 'base64').toString()];
-    // Git may have changed the line endings on one of the two machines.
-    const [one, other] = [before, after].map((text) => text?.replaceAll('\r\n', '\n'));
-    // A template can hold a Secret's value, so only its size is shown.
-    const sizeOf = (text: string | undefined, where: string): string | undefined =>
-      text === undefined ? text : `${text.length} characters ${where}`;
-    if (one !== other)
-      templates.push({
-        path: ['chart', name],
-        before: sizeOf(one, 'in the folder'),
-        after: sizeOf(other, 'as released'),
-      });
-  }
+  const files = await fileDifferences(chart, record, ignored);
   // Helm adds to the defaults that it stores, from subcharts and with --reuse-values, so only the folder's own count.
   const changedDefaults = valueDifferences(
     objectAt(parseFirstDocument(defaults ?? '')),
@@ -97,10 +85,55 @@ async function folderDifferences(folder: string, record: FullRecord, values: Jso
       before !== null &&
       [values, record.values].every((given) => getAt(given, path) === undefined),
   );
-  return [...templates, ...changedDefaults.map((one) => ({ ...one, path: ['chart', 'values', ...one.path] }))];
+  return [...files, ...changedDefaults.map((one) => ({ ...one, path: ['chart', 'values', ...one.path] }))];
 }
 
-/** Checks whether Helm leaves a file of `templates/` out: a hidden one, or one that `.helmignore` names, or its folder. */
+/** Compares the templates, and the other files too if a template reads any. */
+async function fileDifferences(
+  { ref: folder, isRendered }: DeclaredChart,
+  { chartSource }: FullRecord,
+  helmignore: string,
+): Promise<ValueDifference[]> {
+  const stored = new Map(chartSource.files.map(({ name, data }) => [name, Buffer.from(data, 'base64')]));
+  const isTemplate = (name: string): boolean => name.startsWith('templates/');
+  const readsFiles = !isRendered && [...stored].some(([name, bytes]) => isTemplate(name) && bytes.includes('.Files'));
+  const inFolder = await readdir(folder, { recursive: true }).catch((error: unknown) => {
+    throw new InputError(`Cannot list the chart ${folder}: ${messageOf(error)}. Check the modes of its folders.`);
+  });
+  const names = [...new Set([...stored.keys(), ...inFolder.filter((name) => !isIgnored(name, helmignore))])].filter(
+    (name) => isTemplate(name) || (readsFiles && !NOT_FOR_TEMPLATES.test(name)),
+  );
+  // Helm drops a byte order mark, and Git may have changed the line endings on one of the two machines.
+  const plain = (bytes: Buffer | undefined): string | undefined =>
+    bytes
+      ?.toString('latin1')
+      .replace(/^\xef\xbb\xbf/, '')
+      .replaceAll('\r\n', '\n');
+  // A file can hold a Secret's value, so only its size is shown.
+  const sizeOf = (text: string | undefined, where: string): string | undefined =>
+    text === undefined ? text : `${text.length} bytes ${where}`;
+  const differences: ValueDifference[] = [];
+  for (const name of names.sort()) {
+    const [one, other] = [plain(await readChartFile(folder, name)), plain(stored.get(name))];
+    if (one !== other)
+      differences.push({
+        path: ['chart', name],
+        before: sizeOf(one, 'in the folder'),
+        after: sizeOf(other, 'as released'),
+      });
+  }
+  return differences;
+}
+
+/** Returns undefined if the folder has no such file. */
+function readChartFile(folder: string, name: string): Promise<Buffer | undefined> {
+  return readFile(join(folder, name)).catch((error: NodeJS.ErrnoException) => {
+    if (['ENOENT', 'EISDIR', 'ENOTDIR'].includes(error.code ?? '')) return undefined;
+    throw new InputError(`Cannot read the chart's file ${join(folder, name)}: ${messageOf(error)}. Check its mode.`);
+  });
+}
+
+/** Checks whether Helm may leave a file out: a hidden one, or one that `.helmignore` names, or its folder. */
 function isIgnored(name: string, helmignore: string): boolean {
   const parts = name.split('/');
   const patterns = helmignore.split('\n').map((line) => line.trim().replace(/^\/|\/$/g, ''));

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { HelmError, InputError } from '../common/errors.js';
 import { spawnProgram } from '../common/io/subprocess.js';
 import { tryParseYaml } from '../common/yaml/reader.js';
-import { textsIn } from './layers.js';
+import { scalarsAsText } from './layers.js';
 import type { DeclarationSource, ReadSetting } from './release.js';
 
 /** helmfile decrypts a secret into a file beside it, and removes that unless it is killed. */
@@ -110,7 +110,7 @@ async function takeRecords(records: string): Promise<Pick<HelmfileRun, 'calls' |
   const secrets: string[] = [];
   for (const name of await readdir(records)) {
     const path = join(records, name);
-    if (name.startsWith('secret.')) secrets.push(...textsIn(tryParseYaml((await take(path)).toString())));
+    if (name.startsWith('secret.')) secrets.push(...scalarsAsText(tryParseYaml((await take(path)).toString())));
     const inside = name.startsWith('call.') ? await readdir(path) : [];
     if (!inside.includes('words')) continue;
     const [cwd = '', ...words] = (await take(join(path, 'words'))).toString().split('\0').slice(0, -1);

@@ -23,7 +23,7 @@ import { tryParseYaml } from '../common/yaml/reader.js';
 import { findHelm } from '../helm/program.js';
 import { withoutSecrets } from '../report/masking/redactor-for.js';
 import { type DiffCall, runHelmfile } from './helmfile-run.js';
-import { setLayer, textsIn, yamlLayer } from './layers.js';
+import { scalarsAsText, setLayer, yamlLayer } from './layers.js';
 import type { DeclarationReader, DeclarationSource, DeclaredRelease, Layer, ReadSetting } from './release.js';
 
 /** Flags that only helm-diff knows, that say where the release is, or that change nothing in the result. */
@@ -75,11 +75,13 @@ export const read: DeclarationReader = async (source, setting) => {
     const secrets = [...decrypted, ...(await fetchedSecrets(one, call))];
     const blank = { ...base, secrets, layers: [], flags: [] };
     if (one.spec.installed === false) return { ...blank, action: 'uninstall' };
-    if (!call) return { ...blank, action: 'upgrade', problem: `helmfile says: ${failure}.` };
+    const unknown = sourcesOf(one).map(({ label, file }): Layer => ({ label, file, values: {}, unknown: 'places' }));
+    const failed = (problem: string): DeclaredRelease => ({ ...blank, action: 'upgrade', layers: unknown, problem });
+    if (!call) return failed(`helmfile says: ${failure}.`);
     try {
       return { ...blank, action: 'upgrade', ...(await upgradeOf(one, call, await major())) };
     } catch (error) {
-      return { ...blank, action: 'upgrade', problem: expectedFailure(error).message };
+      return failed(expectedFailure(error).message);
     }
   };
   return Promise.all(listed.map(describe));
@@ -191,8 +193,12 @@ async function upgradeOf(
     ...(setting('createNamespace') === false ? [] : ['--create-namespace']),
   ];
   const named = call.words[start - 1] ?? '';
-  const local = call.chart ?? [resolve(call.cwd, named)].find(existsSync);
-  const chart = { ref: local ?? named, version: all.findLast(({ name }) => name === '--version')?.value };
+  const isPath = /^\.{0,2}\//.test(stringAt(spec, 'chart') ?? '') || existsSync(resolve(call.cwd, named));
+  const chart = {
+    ref: call.chart ?? (isPath ? resolve(call.cwd, named) : named),
+    version: all.findLast(({ name }) => name === '--version')?.value,
+    isRendered: PATCHES.some((key) => spec[key]),
+  };
   const context = flagsIn(call.words, 0).findLast(({ name }) => name === '--kube-context')?.value;
   return { chart, flags, context, layers: await layersOf(listed, call, all, major) };
 }
@@ -271,5 +277,5 @@ async function fetchedSecrets(listed: Listed, call: DiffCall | undefined): Promi
   const sets = flagsIn(call?.words ?? [], 0)
     .filter(({ name }) => name === '--set' || name === '--set-string')
     .map(({ value = '' }) => value.slice(value.indexOf('=') + 1).replace(/\\(.)/gs, '$1'));
-  return textsIn([state.renderedvalues ?? null, values, sets]).filter((text) => !written.includes(text));
+  return scalarsAsText([state.renderedvalues ?? null, values, sets]).filter((text) => !written.includes(text));
 }

@@ -3,6 +3,8 @@
 
 export { compareWithDeclared, describeUnknown } from './compare.js';
 export { DECLARATION_KINDS, type Declaration } from './kinds.js';
-export { layerOfFile, overridingLayer, upgradeValuesOf } from './layers.js';
-export { readDeclarations } from './read.js';
+export { overridingLayer, upgradeValuesOf } from './layers.js';
+export { readDeclarations, readEveryRelease } from './read.js';
 export type { DeclaredRelease } from './release.js';
+export { withRotatedSecrets } from './rotated-secrets.js';
+export { obstaclesIn } from './values-file.js';

@@ -1,12 +1,9 @@
 // Makes the layers of a release's values, and answers questions about them.
 
-import { readFile, realpath } from 'node:fs/promises';
 import { InputError } from '../common/errors.js';
 import { type FieldPath, getAt } from '../common/field-path.js';
-import { decodeFile } from '../common/io/text-file.js';
-import { entriesOf, equal, field, isObject, type Json, type JsonObject, scalarsIn } from '../common/json.js';
+import { entriesOf, field, isObject, type Json, type JsonObject, scalarsIn } from '../common/json.js';
 import { tryParseYaml } from '../common/yaml/reader.js';
-import { releaseKey } from '../helm/revision-ref.js';
 import { type SetAs, setValue } from '../helm/set-value.js';
 import { mergeValues } from '../helm/stored-chart.js';
 import type { DeclaredRelease, Layer } from './release.js';
@@ -26,7 +23,7 @@ export function setLayer(label: string, path: string, text: string, as: SetAs): 
 }
 
 /** Returns the strings and numbers in a value, as text. */
-export function textsIn(value: Json | undefined): string[] {
+export function scalarsAsText(value: Json | undefined): string[] {
   return scalarsIn(value).flatMap((one) => (one === null || one === '' || typeof one === 'boolean' ? [] : `${one}`));
 }
 
@@ -35,7 +32,7 @@ export function mergeLayers(layers: readonly Layer[]): JsonObject {
   return layers.reduce<JsonObject>((values, layer) => layer.set?.(values) ?? mergeValues(values, layer.values), {});
 }
 
-/** Returns a release's values, and the flags that keep those of its integers from becoming floats which a `set` gives. */
+/** Returns a release's values, and a `--set` for each integer that a `set` gives, since Helm makes a float of one in a file. */
 export function upgradeValuesOf({ layers }: DeclaredRelease): { values: JsonObject; flags: string[] } {
   const values = mergeLayers(layers);
   const integers = layers.flatMap((layer) => (layer.set ? integersIn(layer.values, []) : []));
@@ -66,25 +63,4 @@ export function touches({ values, unknown }: Layer, path: readonly string[]): bo
 /** Returns the last layer that sets a path, among those after the layer number `after`. */
 export function overridingLayer({ layers }: DeclaredRelease, path: readonly string[], after = -1): Layer | undefined {
   return layers.slice(after + 1).findLast((layer) => touches(layer, path));
-}
-
-/** Returns the number of the layer that a file is. Terraform names no files, so there it goes by the content. */
-export async function layerOfFile(release: DeclaredRelease, file: string): Promise<number> {
-  const resolved = (path: string): Promise<string> => realpath(path).catch(() => path);
-  const [wanted, files] = await Promise.all([
-    resolved(file),
-    Promise.all(release.layers.map((layer) => layer.file && resolved(layer.file))),
-  ]);
-  const text = await readFile(file).then(
-    (bytes) => decodeFile(bytes, file),
-    () => undefined,
-  );
-  const content = text === undefined ? undefined : (tryParseYaml(text)?.[0] ?? {});
-  const isLike = ({ mayBeFile, values }: Layer): boolean => mayBeFile === true && equal(values, content);
-  const index = Math.max(files.lastIndexOf(wanted), release.layers.findIndex(isLike));
-  if (index >= 0) return index;
-  const labels = release.layers.filter(({ set }) => !set).map(({ label }) => label);
-  throw new InputError(
-    `${file} is not among the values of ${releaseKey(release)} in ${release.source}, which has ${labels.join(', ') || 'no values file'}. Nothing was written. Give --write one of its files, as it is now.`,
-  );
 }

@@ -30,18 +30,7 @@ export async function readDeclarations(
 ): Promise<Declarations> {
   const wants: ReadSetting['wants'] = ({ name, namespace }) =>
     (names.length === 0 || names.includes(name)) && (onlyIn ?? namespace) === namespace;
-  const read = async ({ kind, ...source }: Declaration): Promise<DeclaredRelease[] | KeelsonError> => {
-    if (!Object.hasOwn(DECLARATION_KINDS, kind))
-      throw new InputError(`Give a declaration's \`kind\` as ${Object.keys(DECLARATION_KINDS).join(' or ')}.`);
-    const reader = await DECLARATION_KINDS[kind].load();
-    return reader.read(source, { ...setting, wants }).catch((error: unknown) => {
-      setting.signal.throwIfAborted();
-      return expectedFailure(error);
-    });
-  };
-  // One after another, since two helmfiles may share a chart whose dependencies each builds.
-  const results: (DeclaredRelease[] | KeelsonError)[] = [];
-  for (const declaration of declarations) results.push(await read(declaration));
+  const results = await readEach(declarations, { ...setting, wants });
   const failures = results.filter((one) => one instanceof KeelsonError);
   const wanted = results.flatMap((one) => (one instanceof KeelsonError ? [] : one)).filter(wants);
   const here = wanted.filter((one) => (one.context ?? context) === context);
@@ -63,8 +52,10 @@ export async function readDeclarations(
   ].map(checked);
   const errors = [
     ...failures.map(({ message }) => message),
-    ...misnamed.map(
-      ({ name, source }) => `${source} declares "${name}", which is not a release name. Correct it there.`,
+    ...misnamed.map(({ name, source }) =>
+      name
+        ? `${source} declares "${name}", which is not a release name. Correct it there.`
+        : `${source} does not say what its release will be named. Check again after the apply.`,
     ),
   ];
   const unknown = names.find((name) => !releases.some((one) => one.name === name));
@@ -74,6 +65,37 @@ export async function readDeclarations(
   const paths = declarations.map(({ path }) => path).join(' or ');
   const absent = `No release${unknown ? ` named ${unknown}` : ''} is declared in ${paths}${onlyIn ? ` for the namespace ${onlyIn}` : ''}. Check the path, and what narrows it.`;
   throw new NotFoundError([...errors, ...elsewhere].join(' ') || absent);
+}
+
+/** Returns every release of the declarations, whatever its labels and its cluster. It throws if one cannot be read. */
+export async function readEveryRelease(
+  declarations: readonly Declaration[],
+  setting: Omit<ReadSetting, 'wants'>,
+): Promise<DeclaredRelease[]> {
+  const whole = declarations.map((one) => ({ ...one, selectors: [] }));
+  const results = await readEach(whole, { ...setting, needsCharts: false, wants: () => true });
+  const failure = results.find((one) => one instanceof KeelsonError);
+  if (failure) throw failure;
+  return results.flatMap((one) => (one instanceof KeelsonError ? [] : one));
+}
+
+/** Reads one after another, since two helmfiles may share a chart whose dependencies each builds. */
+async function readEach(
+  declarations: readonly Declaration[],
+  setting: ReadSetting,
+): Promise<(DeclaredRelease[] | KeelsonError)[]> {
+  const results: (DeclaredRelease[] | KeelsonError)[] = [];
+  for (const { kind, ...source } of declarations) {
+    if (!Object.hasOwn(DECLARATION_KINDS, kind))
+      throw new InputError(`Give a declaration's \`kind\` as ${Object.keys(DECLARATION_KINDS).join(' or ')}.`);
+    const reader = await DECLARATION_KINDS[kind].load();
+    const failed = (error: unknown): KeelsonError => {
+      setting.signal.throwIfAborted();
+      return expectedFailure(error);
+    };
+    results.push(await reader.read(source, setting).catch(failed));
+  }
+  return results;
 }
 
 /** Returns the one declaration of a release, with any problem in masked words. */

@@ -26,6 +26,8 @@ export interface DeclaredChart {
   readonly ref: string;
   /** A version or a range. */
   readonly version?: string;
+  /** True if the tool has rendered it into a new chart, whose files may hold random values. */
+  readonly isRendered?: boolean;
 }
 
 export interface DeclaredRelease extends ReleaseId {

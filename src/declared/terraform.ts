@@ -4,6 +4,7 @@ import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
+import { onFirstUse } from '../common/collections.js';
 import { expectedFailure, InputError, messageOf } from '../common/errors.js';
 import { decodeFile } from '../common/io/text-file.js';
 import {
@@ -19,7 +20,7 @@ import {
 } from '../common/json.js';
 import { tryParseJson } from '../common/json-text.js';
 import { tryParseYaml } from '../common/yaml/reader.js';
-import { setLayer, textsIn, yamlLayer } from './layers.js';
+import { scalarsAsText, setLayer, yamlLayer } from './layers.js';
 import type { DeclarationReader, DeclaredRelease, Layer } from './release.js';
 
 const TO_JSON = 'Save it as JSON first: "terraform show -json PLAN > plan.json", or the same with tofu.';
@@ -45,11 +46,13 @@ const TO_FETCH = {
   repository_key_file: 'key-file',
 };
 const SETS = ['set', 'set_list', 'set_sensitive'] as const;
+/** A plan is read once for each context, and twice by `keep --write`. */
+const readStandardInput = onFirstUse(() => buffer(process.stdin));
 
 export const read: DeclarationReader = async ({ path, environment, selectors = [] }) => {
   if (environment !== undefined || selectors.length > 0)
     throw new InputError(`${path} is a Terraform plan, which has no environment and no selector. Leave those out.`);
-  const bytes = await (path === '-' ? buffer(process.stdin) : readFile(path)).catch((error: unknown) => {
+  const bytes = await (path === '-' ? readStandardInput() : readFile(path)).catch((error: unknown) => {
     throw new InputError(`Cannot read the Terraform plan ${path}: ${messageOf(error)}. Check the path.`);
   });
   if (bytes.toString('latin1', 0, 2) === 'PK') throw new InputError(`${path} is a binary Terraform plan. ${TO_JSON}`);
@@ -72,7 +75,7 @@ export function releasesIn(plan: JsonObject, find: (path: string) => string | un
     const change = objectAt(resource, 'change');
     const actions = stringsAt(change, 'actions');
     const about = (state: Json | undefined) => ({
-      name: stringAt(state, 'name') ?? '(known after apply)',
+      name: stringAt(state, 'name') ?? '',
       namespace: stringAt(state, 'namespace') || 'default',
       source: `Terraform ${stringAt(resource, 'address')}`,
       context: contextOf(plan, resource),
@@ -169,13 +172,13 @@ function secretsIn(state: Json | undefined, marks: Json | undefined): string[] {
         key === 'set_sensitive' || dig(marks, key) === true || scalarsIn(listAt(marks, key)[index]).includes(true),
     );
   const ofSets = SETS.flatMap(marked).flatMap((item) => {
-    const texts = textsIn(dig(item, 'value'));
+    const texts = scalarsAsText(dig(item, 'value'));
     // Helm's rules drop backslashes, and split a list at its commas.
     const parts = texts.flatMap((text) => (/^\{.*\}$/s.test(text) ? text.slice(1, -1).split(/(?<!\\),/) : text));
     return [...texts, ...parts.map((text) => text.replace(/\\(.)/gs, '$1'))];
   });
-  const ofFiles = marked('values').flatMap((text) => textsIn(typeof text === 'string' ? tryParseYaml(text) : []));
-  return [...ofSets, ...ofFiles, ...textsIn(dig(state, 'repository_password'))];
+  const ofFiles = marked('values').flatMap((text) => scalarsAsText(typeof text === 'string' ? tryParseYaml(text) : []));
+  return [...ofSets, ...ofFiles, ...scalarsAsText(dig(state, 'repository_password'))];
 }
 
 /** Returns the kubeconfig context of a resource's provider, where that is a constant. */

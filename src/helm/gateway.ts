@@ -4,7 +4,6 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
-import { addToCount } from '../common/collections.js';
 import { messageOf } from '../common/errors.js';
 import { inScratchFolder } from '../common/io/private-folder.js';
 import { listen } from '../common/io/socket.js';
@@ -14,14 +13,10 @@ import type { RelayedAnswer } from '../kube/dry-run-relay.js';
 import type { Answer } from '../kube/transport/exchange.js';
 import { statusAnswer } from './answers.js';
 import type { ReleaseId } from './revision-ref.js';
-import { releaseKey } from './revision-ref.js';
 
 const REQUEST_HEADERS = ['accept', 'content-type', 'user-agent'];
 const RESPONSE_HEADERS = ['content-type', 'retry-after', 'warning'];
 const HELM_MANAGER = 'helm';
-
-/** By release, how many gateways are open. */
-const running = new Map<string, number>();
 
 export interface Gateway {
   /** Whoever knows this URL acts with the client's rights until the gateway closes. */
@@ -63,22 +58,6 @@ export function relayTo(client: KubeClient, manager = HELM_MANAGER): Relay {
  * storage, where an owner may have two, so storage requests are redirected here.
  */
 export async function withGateway<T>(
-  parentFolder: string,
-  scope: GatewayScope,
-  answerTo: Relay<HelmAnswer>,
-  run: (gateway: Gateway) => Promise<T>,
-): Promise<T> {
-  const key = releaseKey(scope);
-  addToCount(running, key, 1);
-  return serve(parentFolder, scope, answerTo, run).finally(() => addToCount(running, key, -1));
-}
-
-/** Checks whether this process is running helm on a release, as it does under `--manage`. */
-export function isRunningHelmOn(release: ReleaseId): boolean {
-  return (running.get(releaseKey(release)) ?? 0) > 0;
-}
-
-async function serve<T>(
   parentFolder: string,
   scope: GatewayScope,
   answerTo: Relay<HelmAnswer>,

@@ -130,3 +130,10 @@ export function unwrap(document: Json): JsonObject[] {
   const implied = kind === 'List' ? {} : { apiVersion, kind: kind.slice(0, -'List'.length) };
   return [document.items ?? []].flat().flatMap((item) => (isObject(item) ? unwrap({ ...implied, ...item }) : []));
 }
+
+export const KEEP_POLICY = 'helm.sh/resource-policy: keep';
+
+/** Checks whether Helm leaves an object in the cluster when it leaves the release. */
+export function isKeptByHelm(object: JsonObject | undefined): boolean {
+  return annotationOf(object, 'helm.sh/resource-policy')?.trim().toLowerCase() === 'keep';
+}

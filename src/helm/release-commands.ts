@@ -8,8 +8,9 @@ import { compactYaml } from '../common/yaml/writer.js';
 import { NotTrustedError } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import { type ApiPath, parseApiPath, withoutQuery } from '../kube/resource.js';
-import { type GatewayScope, type HelmRequest, type Relay, relayTo, withGateway } from './gateway.js';
+import { type Gateway, type GatewayScope, type HelmRequest, type Relay, relayTo, withGateway } from './gateway.js';
 import { type HealthCheck, HealthCheckWait } from './health-check-wait.js';
+import { asOwnRun } from './own-runs.js';
 import { type PostRendering, preparePostRenderer } from './post-renderer.js';
 import { type HelmSetting, isolatedEnv, runHelm } from './program.js';
 import { type ParsedRecord, parseRecord } from './record.js';
@@ -66,7 +67,7 @@ export function runOnRelease(
       throw error;
     }
   };
-  return withGateway(setting.folder, scope, wait?.wrap(checked) ?? checked, async ({ url, folder }) => {
+  const run = async ({ url, folder }: Gateway): Promise<HelmResult> => {
     const options = { folder, major: helm.major, env: isolatedEnv(helm) };
     const renderer = postRendering && (await preparePostRenderer(postRendering, options));
     try {
@@ -95,7 +96,8 @@ export function runOnRelease(
     } finally {
       await renderer?.close();
     }
-  });
+  };
+  return asOwnRun(scope, client, () => withGateway(setting.folder, scope, wait?.wrap(checked) ?? checked, run));
 }
 
 /**

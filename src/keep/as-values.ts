@@ -57,10 +57,10 @@ export interface KeepDeclared {
   readonly helm?: string;
   /** It is used where Helm has not stored the whole chart. */
   readonly chart: NamedChart;
-  /** Returns the last layer that sets a value, among those that come after the file to write, or else among all. */
-  layerOver(path: readonly string[]): string | undefined;
-  /** Returns a layer other than that file which sets a value. */
-  otherLayerWith(path: readonly string[]): string | undefined;
+  /** Returns the last layer that sets a value. */
+  layerWith(path: readonly string[]): string | undefined;
+  /** Says why a value must not be written to the file, or `deleted` from it, and what to do. It is absent without a file. */
+  obstacleTo?(path: readonly string[], deleted?: boolean): string | undefined;
 }
 
 export interface KeepEnvironment {
@@ -152,7 +152,7 @@ async function findValues(task: ValuesTask): Promise<KeptValues> {
       goals,
       sought,
       values: known,
-      overriddenBy: ({ path }) => target && declaration?.layerOver(path),
+      obstacleTo: ({ path }) => declaration?.obstacleTo?.(path),
       isPrintable: (edit) => !isWithheld(applyEdits({}, [edit])),
       onProgress: (done) => task.onProgress?.(done, sought.length),
     }),
@@ -162,9 +162,8 @@ async function findValues(task: ValuesTask): Promise<KeptValues> {
   const misses = new Map(found.misses);
   for (const removal of await fileRemovals(found, trials, renderer.own)) {
     const { goal, edits, deleted } = removal;
-    // A key that is deleted from one file comes back from any other layer.
-    const layer = edits.map(({ path }) => declaration?.[deleted ? 'otherLayerWith' : 'layerOver'](path)).find(Boolean);
-    if (target && layer) misses.set(goal, { why: 'overridden', edits, layer });
+    const obstacle = edits.map(({ path }) => declaration?.obstacleTo?.(path, deleted)).find(Boolean);
+    if (obstacle) misses.set(goal, { why: 'wrong-file', edits, obstacle });
     else removals.push(removal);
   }
   task.signal?.throwIfAborted();
@@ -192,7 +191,7 @@ async function findValues(task: ValuesTask): Promise<KeptValues> {
           `${wording.values([edit])} is empty, since only its key shows in the change. Check what it should hold.`,
       ),
     ...(target ? [] : found.edits).map((edit) => {
-      const layer = declaration?.layerOver(edit.path);
+      const layer = declaration?.layerWith(edit.path);
       return layer && `In ${declaration?.source}, ${wording.values([edit])} comes from the ${layer}. Change it there.`;
     }),
     unlike.length > 0 &&
@@ -227,8 +226,8 @@ class ValuesWording {
       return `${this.goal(goal)} needs ${this.values(miss.edits)}, which holds ${CREDENTIAL}`;
     if (miss.why === 'secret')
       return `${this.goal(goal)} needs ${this.values(miss.edits)}, which holds a Secret value and is never printed. Set it by hand, or use --as patch.`;
-    if (miss.why === 'overridden')
-      return `${this.goal(goal)} needs ${this.values(miss.edits)}, where the ${this.redactor.name(miss.layer)} would override the file. Change it there; without --write, the value is printed.`;
+    if (miss.why === 'wrong-file')
+      return `${this.goal(goal)} needs ${this.values(miss.edits)}, but ${this.redactor.name(miss.obstacle)}; without --write, the value is printed.`;
     if (miss.why === 'deletes')
       return `${this.goal(goal)} needs ${this.values(miss.edits)}, which would also delete ${this.list(miss.objects.map(({ ref }) => describeRef(ref)))}. Set it by hand if that is meant, or use --as patch.`;
     const nearest =

@@ -6,7 +6,7 @@ import type { Environment } from '../common/io/subprocess.js';
 import { entriesOf } from '../common/json.js';
 import { describeRef, isSecret, type ObjectRef, objectKey, refOf } from '../common/object.js';
 import { compactYaml } from '../common/yaml/writer.js';
-import { parseManifest } from '../helm/manifest.js';
+import { KEEP_POLICY, parseManifest } from '../helm/manifest.js';
 import { pendingHooksOf } from '../helm/record.js';
 import { releaseKey } from '../helm/revision-ref.js';
 import type { MaskRule } from '../policy/rules.js';
@@ -29,7 +29,7 @@ import type { UpgradeChange } from './changes.js';
 import { dryRunUpgrade, type UpgradeDryRun } from './dry-run/upgrade.js';
 import { type KeyedText, readPipedValues, textsGivenBy, textsIn } from './dry-run/values-flags.js';
 import { type ObjectOutcome, outcomesOf, type UpgradeProblem } from './outcomes.js';
-import { summaryOf } from './several.js';
+import { summaryOf } from './summary.js';
 import { hasFlag, parseUpgradeFlags } from './upgrade-flags.js';
 import type {
   DeclaredValues,
@@ -85,7 +85,7 @@ function buildPlan(dryRun: UpgradeDryRun, outcomes: readonly ObjectOutcome[], ma
     const stays = `${describeRef(ref)} leaves the release, and stays in the cluster`;
     // Helm 3 skips a deletion that is refused, and goes on.
     const isSkipped = action === 'delete' && problem !== undefined && !helmError;
-    if (outcome.leftBehind) notes.push(`${stays}: it has helm.sh/resource-policy: keep.`);
+    if (outcome.leftBehind) notes.push(`${stays}: it has ${KEEP_POLICY}.`);
     else if (isSkipped) notes.push(`${stays}: ${masks.refusal(ref, problem)}`);
     const effective: ObjectOutcome = isSkipped ? { ...outcome, action: 'none', problem: undefined } : outcome;
     const object = plannedObject(effective, dryRun, masks);

@@ -6,8 +6,9 @@ import type { Environment } from '../common/io/subprocess.js';
 import type { Cluster } from '../release/cluster.js';
 import type { DeclaredValues, PlanOptions, UpgradePlan } from './upgrade-plan.js';
 
+export { failing, uninstallPlan, withoutUpgrade } from './no-upgrade.js';
 export { renderPlanHtml, renderPlanMarkdown, renderPlanText } from './render.js';
-export { failing, joinPlans, uninstallPlan, withoutUpgrade } from './several.js';
+export { joinPlans } from './summary.js';
 export { UPGRADE_FLAGS } from './upgrade-flags.js';
 export type {
   PlannedChange,

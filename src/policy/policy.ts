@@ -59,7 +59,9 @@ export interface Policy {
   /** Globs of the users and groups that may run Helm. */
   readonly deployers?: readonly string[];
   /** True for the policy of a HelmRelease or Release, whose controller may always run Helm. */
-  readonly isOwners?: boolean;
+  readonly isFromOwner?: boolean;
+  /** True if that owner takes some of the release's values from a Secret. */
+  readonly hasSecretValues?: boolean;
   readonly suspended?: boolean;
   /** The user to write as. */
   readonly actAs?: string;

@@ -21,6 +21,7 @@ export interface Settings extends Required<Pick<Policy, AlwaysSet>>, Pick<Policy
   readonly unattended: readonly DefaultHold[];
   /** Names the HelmRelease or Release that owns the release. */
   readonly owner?: string;
+  readonly hasSecretValues: boolean;
   readonly suspendedBy?: string;
   /** Why nothing is written, if some of what may govern the release cannot be read. */
   readonly unreadable?: string;
@@ -71,7 +72,8 @@ export function combine(policies: readonly Policy[]): Settings {
     healAfterMs: longest('healAfterMs') ?? 0,
     verifyMs: longest('verifyMs') ?? DEFAULT_VERIFY_MS,
     deployers: policies.flatMap((policy) => policy.deployers ?? []),
-    owner: policies.find((policy) => policy.isOwners)?.label,
+    owner: policies.find((policy) => policy.isFromOwner)?.label,
+    hasSecretValues: policies.some((policy) => policy.hasSecretValues),
     suspendedBy: policies.find((policy) => policy.suspended)?.label,
     actAs: policies.find((policy) => policy.actAs)?.actAs,
     invalid: invalid && `${invalid.label} cannot be used: ${invalid.invalid}`,

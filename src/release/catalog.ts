@@ -41,6 +41,8 @@ export interface Catalog {
   readonly states: ReadonlyMap<string, StateSummary>;
   /** Drivers whose storage may not be listed. */
   readonly forbidden: ReadonlyMap<Driver, KeelsonError>;
+  /** From `listAmong`: the namespaces whose storage may not be listed. */
+  readonly unlisted?: ReadonlyMap<string, KeelsonError>;
   /** The metadata of all other Secrets and ConfigMaps, by kind, if it was asked for and fits into memory. */
   readonly others: ReadonlyMap<string, readonly JsonObject[]>;
 }
@@ -102,15 +104,22 @@ export async function listCatalog(client: KubeReader, selection: Selection, with
 
 /** Lists the revisions of these releases, namespace by namespace, so that no right beyond those namespaces is needed. */
 export async function listAmong(client: KubeReader, releases: readonly ReleaseId[]): Promise<Catalog> {
-  const parts = await Promise.all(
-    [...groupBy(releases, ({ namespace }) => namespace)].map(([namespace, some]) =>
-      listCatalog(client, { namespace, names: some.map(({ name }) => name) }),
-    ),
-  );
+  const unlisted = new Map<string, KeelsonError>();
+  const listIn = (namespace: string, some: readonly ReleaseId[]): Promise<Catalog | never[]> =>
+    listCatalog(client, { namespace, names: some.map(({ name }) => name) }).catch((error: unknown) => {
+      if (!(error instanceof StorageForbiddenError)) throw error;
+      unlisted.set(namespace, error);
+      return [];
+    });
+  const byNamespace = [...groupBy(releases, ({ namespace }) => namespace)];
+  const parts = (await Promise.all(byNamespace.map(([namespace, some]) => listIn(namespace, some)))).flat();
+  const [refusal] = unlisted.values();
+  if (refusal && parts.length === 0) throw refusal;
   return {
     releases: parts.flatMap((part) => part.releases),
     states: new Map(parts.flatMap(({ states }) => [...states])),
     forbidden: new Map(parts.flatMap(({ forbidden }) => [...forbidden])),
+    unlisted,
     others: new Map(),
   };
 }

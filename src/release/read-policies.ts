@@ -86,6 +86,12 @@ export function readOwnerIndex(cluster: Cluster, release: Release): Promise<Owne
   });
 }
 
+/** Returns the policies of the owners that may be listed, unchecked. They can only give a reason to hide something. */
+export async function readOwnerPolicies(cluster: Cluster, namespace: string | undefined): Promise<Policy[]> {
+  const index = await indexOf(async (kind) => (await list(cluster, kind, {})) ?? list(cluster, kind, { namespace }));
+  return index.all.map(({ policy }) => policy);
+}
+
 /** Reads the owners once for a whole scan: across the cluster if that is allowed, or else in each release's namespace. */
 function sharedIndexes(cluster: Cluster): (release: Release) => Promise<OwnerIndex> {
   const lists = new Map<ApiKind, Promise<Listed>>();

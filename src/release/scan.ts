@@ -83,7 +83,8 @@ export interface CheckedRelease<Found = unknown> {
 
 export type UncheckedRelease = { readonly stored: StoredRelease; readonly pauses?: readonly ActivePause[] } & (
   | { readonly state: 'held'; readonly secrets?: EarlierSecrets }
-  | { readonly state: 'skipped'; readonly reason: string }
+  /** It has a `context` unless it is uninstalled. */
+  | { readonly state: 'skipped'; readonly reason: string; readonly context?: ReleaseContext }
   | { readonly state: 'error'; readonly error: unknown }
 );
 
@@ -94,6 +95,8 @@ export interface Scan<Found = unknown> {
   readonly warnings: readonly string[];
   /** What kept the scan from seeing every release. */
   readonly errors: readonly string[];
+  /** The namespaces of `among` whose releases may not be listed. Each has one of `errors`. */
+  readonly unlisted: ReadonlySet<string>;
   /** State whose release is gone. */
   readonly orphans: readonly StateSummary[];
   /** Checks one release again. It returns undefined if the release is gone. */
@@ -130,7 +133,8 @@ export async function scan<Found>(cluster: Cluster, options: ScanOptions, finder
   ];
   if (installed.length === 0 && options.namespace !== undefined && options.names.length === 0)
     warnings.push(await explainEmptyNamespace(client, options.namespace));
-  const errors: string[] = [];
+  const unlisted = [...(catalog.unlisted ?? [])];
+  const errors = unlisted.map(([namespace, { message }]) => `The releases of ${namespace} are not checked. ${message}`);
   for (const [driver, error] of catalog.forbidden) {
     const isNeeded = (driver === 'secret' || driver === options.driver) && options.names.length === 0;
     (isNeeded ? errors : warnings).push(`Releases in ${driver} storage were not looked for. ${error.message}`);
@@ -142,6 +146,7 @@ export async function scan<Found>(cluster: Cluster, options: ScanOptions, finder
     releases,
     warnings,
     errors,
+    unlisted: new Set(catalog.unlisted?.keys()),
     orphans,
     rescan: (release) => scanner.rescan(release, MAX_RESCANS),
     forgetOtherReleases: () => scanner.forgetOtherReleases(),
@@ -263,7 +268,12 @@ class Scanner<Found> {
         state,
       });
       if (context.permit.mode !== 'off') return context;
-      return { state: 'skipped', stored, reason: `${context.settings.mode?.setBy} turns drift detection off.` };
+      return {
+        state: 'skipped',
+        stored,
+        context,
+        reason: `${context.settings.mode?.setBy} turns drift detection off.`,
+      };
     };
 
     const budget = new ReleaseBudget();

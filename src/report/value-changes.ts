@@ -39,6 +39,6 @@ function asStored(value: Json | undefined): Json | undefined {
 }
 
 /** Masks a difference for a report. */
-export function showDifference(difference: ValueDifference, redactor: Redactor): ValueChange {
-  return { field: redactor.name(describeValue(difference.path)), ...redactor.valueSides(difference) };
+export function showDifference(difference: ValueDifference, redactor: Redactor, isSecret = false): ValueChange {
+  return { field: redactor.name(describeValue(difference.path)), ...redactor.valueSides(difference, isSecret) };
 }

@@ -7,6 +7,9 @@ import type { ControllerEventBus, GuardedReleaseId } from '../report/events.js';
 import { describeRevision } from '../report/revisions.js';
 import { readRevisions } from './read.js';
 
+/** An earlier revision can show that a value is a secret. This many are all that Helm keeps by default. */
+const MOST_READ = 10;
+
 /** Tells of each revision of one release that Helm finishes while `watch` runs. */
 export class RevisionAnnouncer {
   /** By their numbers and times, the finished revisions that have been told of, or that are older than `watch`. */
@@ -33,9 +36,9 @@ export class RevisionAnnouncer {
     const finished = finishedIn(release.stored);
     const news = [...finished].flatMap(([id, ref]) => (this.#told?.has(id) ? [] : ref));
     const needed = release.stored.revisions.filter(({ revision }) =>
-      news.some((one) => one.revision === revision || one.revision === revision + 1),
+      news.some((one) => revision <= one.revision && revision > one.revision - MOST_READ),
     );
-    const reports = await readRevisions(cluster.client, needed, { masks: settings.mask, authors });
+    const reports = await readRevisions(cluster.client, needed, { settings, authors });
     this.#told = new Set(finished.keys());
     for (const ref of news) {
       const report = reports.find(({ revision }) => revision === ref.revision);

@@ -3,17 +3,20 @@ import { type JsonObject, stringAt } from '../common/json.js';
 import { groupKind, isSecret, type ObjectRef, objectKey, refOf } from '../common/object.js';
 import { formatTime } from '../common/units.js';
 import { compare } from '../drift/compare.js';
+import { isOwnersController } from '../drift/managers.js';
 import { riskOfNew } from '../drift/risk/added.js';
 import { type Risk, riskOf, riskOfLoss } from '../drift/risk/risk.js';
 import { UNKNOWN_SCHEMA } from '../drift/schema.js';
 import { parseManifest } from '../helm/manifest.js';
 import type { FullRecord } from '../helm/record.js';
 import type { RevisionRef } from '../helm/revision-ref.js';
-import type { MaskRule } from '../policy/rules.js';
+import type { Settings } from '../policy/settings.js';
 import { authorOf, type RevisionAuthor } from '../release/state/revision-authors.js';
 import { Redactor } from '../report/masking/redactor.js';
 import type { RevisionReport } from '../report/revisions.js';
 import { showDifference, type ValueDifference, valueDifferences } from '../report/value-changes.js';
+
+export type MaskSettings = Pick<Settings, 'mask' | 'owner' | 'hasSecretValues'>;
 
 /** What is kept of a revision in order to compare the next one with it. */
 interface Released extends Pick<FullRecord, 'chart' | 'values'> {
@@ -42,9 +45,12 @@ export class RevisionLog {
   readonly #redactor = Redactor.create('no-release');
   readonly #described: Described[] = [];
   #previous: Released | undefined;
+  /** An owner does not say which of the values it took from a Secret, so then all are hidden. */
+  #hidesValues: boolean;
 
-  constructor(masks: readonly MaskRule[]) {
-    this.#redactor.maskBy(masks);
+  constructor(private readonly settings: MaskSettings) {
+    this.#redactor.maskBy(settings.mask);
+    this.#hidesValues = settings.hasSecretValues;
   }
 
   add(ref: RevisionRef, record: FullRecord): void {
@@ -56,6 +62,8 @@ export class RevisionLog {
       else this.#redactor.learnFrom(placeOf(object, record), object);
     }
     this.#redactor.learnFrom(undefined, record.values);
+    // An owner that cannot be read may take values from a Secret too.
+    this.#hidesValues ||= !this.settings.owner && isOwnersController(ref.storedBy);
     const previous = this.#previous?.ref.revision === ref.revision - 1 ? this.#previous : undefined;
     const action = actionOf(ref, record, previous?.ref);
     const before = action === 'install' ? undefined : previous;
@@ -86,7 +94,7 @@ export class RevisionLog {
       user: authorOf(authors, ref)?.user,
       byHand: authorOf(authors, ref)?.byHand,
       ...rest,
-      values: values.map((one) => showDifference(one, redactor)),
+      values: values.map((one) => showDifference(one, redactor, this.#hidesValues)),
       risks: risks.map(({ object, field, risk }) => ({
         ...risk,
         reason: redactor.text(risk.reason),

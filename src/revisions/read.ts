@@ -5,15 +5,14 @@ import { DamagedReleaseError, parseFullRecord } from '../helm/record.js';
 import { type RevisionRef, releaseKey, type StoredRelease } from '../helm/revision-ref.js';
 import { ReleaseMovedError, readStored, waitToParse } from '../helm/storage.js';
 import type { KubeReader } from '../kube/client.js';
-import type { MaskRule } from '../policy/rules.js';
 import { type Selection, storedInBulk } from '../release/catalog.js';
 import type { RevisionAuthor } from '../release/state/revision-authors.js';
 import type { RevisionReport } from '../report/revisions.js';
-import { RevisionLog } from './describe.js';
+import { type MaskSettings, RevisionLog } from './describe.js';
 
 /** What Helm's storage does not say of a release. */
 interface RevisionFacts {
-  readonly masks: readonly MaskRule[];
+  readonly settings: MaskSettings;
   readonly authors: readonly RevisionAuthor[];
 }
 
@@ -21,10 +20,10 @@ interface RevisionFacts {
 export async function readRevisions(
   client: KubeReader,
   revisions: readonly RevisionRef[],
-  { masks, authors }: RevisionFacts,
+  { settings, authors }: RevisionFacts,
   listed?: ReadonlyMap<number, JsonObject>,
 ): Promise<RevisionReport[]> {
-  const log = new RevisionLog(masks);
+  const log = new RevisionLog(settings);
   for (const ref of revisions) {
     try {
       const known = listed?.get(ref.revision);

@@ -2,11 +2,11 @@
 // source of candidates: `Survey` lists them once, and `CandidateWatch` watches them.
 
 import { matchesAnyGlob } from '../common/matching.js';
-import { annotationOf } from '../common/object.js';
 import type { Exemption } from '../drift/judge.js';
 import { isPersonsTool } from '../drift/managers.js';
 import type { Risk } from '../drift/risk/risk.js';
 import { ranAt } from '../drift/timing.js';
+import { isKeptByHelm } from '../helm/manifest.js';
 import { hasMoved, ReleaseMovedError } from '../helm/storage.js';
 import type { ReleaseContext } from '../release/context.js';
 import { claimBy, type Declarers } from '../release/declarers.js';
@@ -121,7 +121,7 @@ async function judgeByHistory(
 ): Promise<{ tie?: Tie; exemption?: Exemption }> {
   const footprint = footprintOf(context.release);
   const claimed = candidate.claim === footprint.claim;
-  const kept = annotationOf(candidate.marks, 'helm.sh/resource-policy')?.trim().toLowerCase() === 'keep';
+  const kept = isKeptByHelm(candidate.marks);
   if (kept && !byHand) return {};
   const history = await context.history();
   const [last] = claimed ? history.earlier(candidate.ref) : [];

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, it, type TestContext } from 'vitest';
 import { type ControlPlane, startControlPlane } from '../support/control-plane.js';
-import { configMap, hookPod } from '../support/manifests.js';
+import { configMap, deployment, hookPod } from '../support/manifests.js';
 import { until } from '../support/until.js';
 import { CarefulRelease, withTag } from '../write/careful/careful-release.js';
 
@@ -76,6 +76,29 @@ describe.concurrent('Helm by hand', () => {
     context
       .expect(await release.line('released'))
       .toMatchObject({ revision: 2, user: 'ana', byHand: true, action: 'upgrade' });
+  });
+
+  it('has only a true repair left alone, and anything once the revision to compare with is pruned', async (context) => {
+    const { expect } = context;
+    const withArgs = (args: string) => deployment({ container: `args: [${args}],` });
+    const { release, app, helm, chartOf } = await guarded(context, withArgs('a') + configMap(), ['--admission=warn']);
+    const byHand = (hello: string, ...flags: string[]) =>
+      helm('ana', 'upgrade', 'app', chartOf(withArgs('p, q, a') + configMap(`{hello: ${hello}}`)), ...flags);
+    await byHand('moon');
+    await release.line('released');
+    const path = '/spec/template/spec/containers/0/args';
+    await app.kubectl(
+      'patch',
+      'deployment/app',
+      '--type=json',
+      `-p=[{"op":"replace","path":"${path}","value":["p","q","z"]}]`,
+    );
+    expect((await release.line('healed')).changes).toMatchObject([{ field: expect.stringContaining('args') }]);
+    await byHand('mars', '--history-max=2');
+    await release.line('released', 1);
+    await app.merge('configmap/app', { data: { hello: 'world' } });
+    expect(JSON.stringify(await release.line('held'))).toContain('may repair');
+    expect(await app.read('configmap/app', '.data.hello')).toBe('world');
   });
 
   it.for(['heal', 'warn'])(

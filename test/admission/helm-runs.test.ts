@@ -5,7 +5,7 @@ import type { Policy } from '../../src/policy/policy.js';
 import { combine } from '../../src/policy/settings.js';
 
 const ACCOUNT = 'system:serviceaccount:ops:runner';
-const [DEPLOYERS, OWNER] = [{ deployers: ['ci', 'group:release-*'] }, { isOwners: true }];
+const [DEPLOYERS, OWNER] = [{ deployers: ['ci', 'group:release-*'] }, { isFromOwner: true }];
 
 it.each<[string, Partial<Policy>[], Partial<AdmissionRequest> & { manager?: string }, string]>([
   ['anyone, with neither deployers nor an owner', [], {}, 'passes'],

@@ -44,7 +44,7 @@ test('a kind that the cluster lets no webhook see is left out, at the start and 
       resourceNames: [`keelson.in-${namespace}`],
     },
   ];
-  const expression = `!object.webhooks.exists(w, has(w.rules) && w.rules.exists(r, '*' in r.apiGroups || r.resources[0] in ['services', 'secrets']))`;
+  const expression = `!object.webhooks.exists(w, has(w.rules) && w.rules.exists(r, '*' in r.apiGroups || r.resources[0] in ['services', 'limitranges']))`;
   const policy = { matchConstraints: { resourceRules }, validations: [{ expression, message: 'Not here.' }] };
   const kinds = ['ValidatingAdmissionPolicy', 'ValidatingAdmissionPolicyBinding'];
   const specs = [policy, { policyName: namespace, validationActions: ['Deny'] }];
@@ -66,7 +66,7 @@ test('a kind that the cluster lets no webhook see is left out, at the start and 
   expect(await refusesEdit(cluster, namespace)).toBe(true);
   expect(watching.output()).toMatch(/lets no webhook see services\..*Not here/);
 
-  await release.deploy(configMap() + service() + object('v1', 'Secret', '') + object('v1', 'ServiceAccount', ''));
+  await release.deploy(configMap() + service() + object('v1', 'LimitRange', '') + object('v1', 'ServiceAccount', ''));
   await until('ServiceAccounts are covered', () => covers(release, 'serviceaccounts'));
-  expect(watching.output()).toContain('lets no webhook see secrets.');
+  expect(watching.output()).toContain('lets no webhook see limitranges.');
 });

@@ -66,7 +66,7 @@ describe.concurrent('a helmfile', () => {
   });
 
   it("is compared by its folder's templates, with only the right to read", async ({ expect }) => {
-    const { namespace, ref, folder, flag } = await declare([{}]);
+    const { namespace, ref, folder, write, flag } = await declare([{}]);
     await helmfile(cluster, folder, 'sync');
     await cluster.kubectl('create', 'role', 'reader', '--verb=get,list', '--resource=*.*', '-n', namespace);
     await cluster.kubectl(
@@ -83,6 +83,12 @@ describe.concurrent('a helmfile', () => {
     writeFileSync(`${ref}/templates/config.yaml`, CONFIG.replace('world', 'moon!'));
     const { code, releases } = await json<Report>(['diff', flag, reader]);
     expect([code, releases[0]?.declared?.changes]).toMatchObject([1, [{ field: 'chart.templates/config\\.yaml' }]]);
+    write([{}, { namespace: 'kube-system' }]);
+    expect(await json<Report>(['diff', flag, reader])).toMatchObject({
+      code: 2,
+      errors: [expect.stringContaining('releases of kube-system are not checked')],
+      releases: [{ namespace }],
+    });
   });
 
   it('keeps decrypted and fetched secrets out of the output, and off the disk', async ({ expect }) => {
@@ -93,7 +99,9 @@ describe.concurrent('a helmfile', () => {
     });
     chmodSync(`${plugins}/secrets/run.sh`, 0o755);
     const files = { 'secrets.yaml': 'hello: decrypted-words', 'fetched.txt': 'fetched-words' };
-    const { folder, write, flag } = await declare([{}], files, { helmBinary: 'helm3' });
+    const { folder, write, flag } = await declare([{ values: [{ hello: 'former-words' }] }], files, {
+      helmBinary: 'helm3',
+    });
     await helmfile(cluster, folder, 'sync');
     write([{ secrets: ['secrets.yaml'], values: [{ other: `ref+file://${folder}/fetched.txt` }] }]);
     const env = { HELM_PLUGINS: plugins, TMPDIR: cluster.folder() };
@@ -142,6 +150,42 @@ describe.concurrent('a helmfile', () => {
       stderr: expect.stringContaining('prod.yaml would override'),
     });
     expect(readFileSync(`${folder}/base.yaml`, 'utf8')).toBe('hello: moon\nother: base\n');
+  });
+
+  it('has keep change no other release through a file that they share', async ({ expect }) => {
+    const twin = { name: 'twin', values: ['base.yaml', { other: 'own' }], kubeContext: 'elsewhere' };
+    const files = { 'base.yaml': 'hello: base\nother: base\n' };
+    const { namespace, folder, write, flag } = await declare([{ values: ['base.yaml'] }], files);
+    await helmfile(cluster, folder, 'sync');
+    write([{ values: ['base.yaml'] }, twin]);
+    await edit(namespace, { hello: 'moon', other: 'mars' });
+    const args = ['keep', 'app', '--as=values', flag, '--selector=name=app', `--write=${folder}/base.yaml`];
+    expect(await cluster.keelson(args)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(`needs hello, but the file would also change ${namespace}/twin`),
+    });
+    expect(readFileSync(`${folder}/base.yaml`, 'utf8')).toBe('hello: base\nother: mars\n');
+  });
+
+  it('is compared by the files that its templates read, also where drift detection is off', async ({ expect }) => {
+    const ref = cluster.chart({
+      'templates/config.yaml': CONFIG.replace('.Values.hello', '.Files.Get "files/hello"'),
+      'files/hello': 'one',
+      'README.md': 'one',
+    });
+    const { folder, write, flag } = await declare([{ chart: ref }]);
+    await helmfile(cluster, folder, 'sync');
+    const off = '{apiVersion: keelson.dev/v1alpha1, kind: DriftPolicy, metadata: {name: off1}, spec: {mode: "off"}}';
+    const diff = () => json<Report>(['diff', flag, `--policy=${cluster.folder({ 'off.yaml': off })}/off.yaml`]);
+    writeFileSync(`${ref}/README.md`, 'two');
+    expect(await diff()).toMatchObject({ code: 0, releases: [{ state: 'skipped', declared: { state: 'same' } }] });
+    writeFileSync(`${ref}/files/hello`, 'two');
+    expect(await diff()).toMatchObject({
+      code: 1,
+      releases: [{ declared: { changes: [{ field: 'chart.files/hello' }] } }],
+    });
+    write([{ chart: './gone' }]);
+    expect(await diff()).toMatchObject({ code: 2, text: expect.stringContaining('gone') });
   });
 });
 

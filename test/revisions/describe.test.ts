@@ -2,6 +2,13 @@ import { expect, it } from 'vitest';
 import type { JsonObject } from '../../src/common/json.js';
 import type { FullRecord } from '../../src/helm/record.js';
 import type { RevisionRef, StoredRelease } from '../../src/helm/revision-ref.js';
+import type { ApiKind } from '../../src/kube/resource.js';
+import type { Policy } from '../../src/policy/policy.js';
+import { combine } from '../../src/policy/settings.js';
+import { crossplane } from '../../src/release/owners/crossplane.js';
+import { flux } from '../../src/release/owners/flux.js';
+import type { OwnerType } from '../../src/release/owners/owner.js';
+import { withSettingsOnly } from '../../src/release/owners/owner-index.js';
 import { releasedByHand } from '../../src/release/state/revision-authors.js';
 import { RevisionLog } from '../../src/revisions/describe.js';
 import { deployment, object, service } from '../support/manifests.js';
@@ -12,15 +19,16 @@ interface Given {
   manifest?: string;
   description?: string;
   version?: string;
+  storedBy?: string;
 }
 const refOf = (revision: number, status = 'superseded') =>
-  ({ name: 'app', revision, status, createdAt: 0 }) as RevisionRef;
+  ({ name: 'app', revision, status, createdAt: 0, storedBy: 'helm' }) as RevisionRef;
 
-function latestOf(...revisions: Given[]) {
-  const log = new RevisionLog([]);
-  for (const [index, { revision = index + 1, version = '1.0.0', ...given }] of revisions.entries()) {
+function latestOf(revisions: Given[], policies: Policy[] = []) {
+  const log = new RevisionLog(combine(policies));
+  for (const [index, { revision = index + 1, version = '1.0.0', storedBy = 'helm', ...given }] of revisions.entries()) {
     const record = { values: {}, manifest: '', description: '', hooks: [], targetNamespace: 'shop', ...given };
-    log.add(refOf(revision), { ...record, chart: { name: 'app', version } } as unknown as FullRecord);
+    log.add({ ...refOf(revision), storedBy }, { ...record, chart: { name: 'app', version } } as unknown as FullRecord);
   }
   return log.report([])[0];
 }
@@ -60,7 +68,31 @@ it.each<[string, Given[], object]>([
     [{ manifest: object('networking.k8s.io/v1', 'NetworkPolicy', '') }, {}],
     { risks: [{ field: '' }] },
   ],
-])('describes %s', (_, revisions, expected) => expect(latestOf(...revisions)).toMatchObject(expected));
+])('describes %s', (_, revisions, expected) => expect(latestOf(revisions)).toMatchObject(expected));
+
+const ownedBy = (type: OwnerType, spec: JsonObject) => {
+  const kind = type.kinds[0] as ApiKind;
+  const owner = { apiVersion: `${kind.group}/v2`, kind: kind.kind, metadata: { name: 'app', namespace: 'shop' }, spec };
+  return [type.ownerOf(withSettingsOnly(kind, owner), () => []).policy];
+};
+const fromSecret = { secretKeyRef: { name: 'a' } };
+
+it.each([
+  ['a HelmRelease with a ConfigMap', ownedBy(flux, { valuesFrom: [{ kind: 'ConfigMap' }] }), 'words'],
+  ['a HelmRelease with a Secret', ownedBy(flux, { valuesFrom: [{ kind: 'Secret' }] }), '(hidden)'],
+  ['a Release with plain values', ownedBy(crossplane, { forProvider: { set: [{ value: 'a' }] } }), 'words'],
+  ['a Release with a Secret', ownedBy(crossplane, { forProvider: { valuesFrom: [fromSecret] } }), '(hidden)'],
+  [
+    'a Release that sets from one',
+    ownedBy(crossplane, { forProvider: { set: [{ valueFrom: fromSecret }] } }),
+    '(hidden)',
+  ],
+  ['an owner that is not known', [], '(hidden)'],
+])('masks the values of %s', (_, policies, after) =>
+  expect(latestOf([{ values: { a: 'words' }, storedBy: 'helm-controller' }], policies)?.values).toMatchObject([
+    { after },
+  ]),
+);
 
 it.each([
   ['deployer hand hand', [3, 2], 1],

@@ -36,8 +36,8 @@ export interface Search {
   /** Those of them to look for. */
   readonly sought: readonly Mismatch[];
   isPrintable(edit: Edit): boolean;
-  /** Names the layer of values that would override an edit, if there is one. */
-  overriddenBy?(edit: Edit): string | undefined;
+  /** Says why the values file must not get an edit, if there is a reason. */
+  obstacleTo?(edit: Edit): string | undefined;
   onProgress(done: number): void;
 }
 
@@ -46,7 +46,7 @@ export type Miss =
   /** `nearest` are the edits that render a part of it. */
   | { readonly why: 'no-value'; readonly nearest?: readonly Edit[] }
   | { readonly why: 'secret'; readonly edits: readonly Edit[] }
-  | { readonly why: 'overridden'; readonly edits: readonly Edit[]; readonly layer: string }
+  | { readonly why: 'wrong-file'; readonly edits: readonly Edit[]; readonly obstacle: string }
   | { readonly why: 'deletes'; readonly edits: readonly Edit[]; readonly objects: readonly Mismatch[] }
   /** `removals` are the likeliest of the nulls that were tried. */
   | { readonly why: 'not-removed'; readonly removals: readonly CandidateEdit[] };
@@ -149,8 +149,8 @@ async function takeStep(task: Search, from: Trial, goal: Mismatch, { ref, levels
 
   const candidates = candidatesFor(ref, levels, applyEdits(task.values, from.edits));
   for (const group of groupsOf(candidates)) await bisect(group);
-  const layer = best?.edits.map((edit) => task.overriddenBy?.(edit)).find(Boolean);
-  if (best && layer) return { why: 'overridden', edits: best.edits, layer };
+  const obstacle = best?.edits.map((edit) => task.obstacleTo?.(edit)).find(Boolean);
+  if (best && obstacle) return { why: 'wrong-file', edits: best.edits, obstacle };
   const removals = candidates.filter((edits) => edits.every(({ value }) => value === null));
   return best?.trial ?? miss ?? (removals.length > 0 ? { why: 'not-removed', removals } : { why: 'no-value' });
 }

@@ -29,7 +29,7 @@ import { Exemptions } from './exemptions.js';
 import { type Compared, distance, type Inspection } from './inspection.js';
 import { holdHookRemovals, leftoversIn, mayHoldLeftovers } from './leftovers.js';
 import type { Observation } from './observations.js';
-import { exemptRemoval, exemptRepairs } from './way-back.js';
+import { exemptRepairs, judgeRemoval } from './repairs.js';
 
 /** An admission review keeps a person waiting, so it neither plans a hand-back nor reads the release's state. */
 interface ReviewOptions {
@@ -99,7 +99,7 @@ async function absent(context: ReleaseContext, object: DeclaredObject, live?: Js
   const [declaration] = object.declarations;
   const { covering, usedRules } = new Exemptions(context, object.ref, declaration.body, live);
   const reason = whyMayBeAbsent(object, declaration.body);
-  const excuse = reason ? exempt('bookkeeping', reason) : (covering([]) ?? (await exemptRemoval(context, object.ref)));
+  const excuse = reason ? exempt('bookkeeping', reason) : (covering([]) ?? (await judgeRemoval(context, object.ref)));
   const verdict = excuse ?? { kind: 'drift' as const };
   const inspection: Inspection = { state: live ? 'terminating' : 'missing', object, verdict };
   return { inspection, declaration, usedRules, knownDrift: KnownDrift.of([]) };

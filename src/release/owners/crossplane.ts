@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { ensure, onFirstUse } from '../../common/collections.js';
 import { messageOf } from '../../common/errors.js';
-import { dig, type JsonObject, stringAt, stringsAt } from '../../common/json.js';
+import { dig, isObject, type Json, type JsonObject, listAt, stringAt, stringsAt } from '../../common/json.js';
 import { digestOf } from '../../common/json-text.js';
 import { annotationOf, describeRef, refOf, uidOf } from '../../common/object.js';
 import { parseDocument } from '../../common/yaml/reader.js';
@@ -56,7 +56,7 @@ export const crossplane: OwnerType = {
   settings: {
     annotations: { [EXTERNAL_NAME]: true, [PAUSED]: true, [DRIFT]: true, [MODE]: true, [IGNORE]: rulesToKeep },
     spec: {
-      forProvider: { namespace: true },
+      forProvider: { namespace: true, valuesFrom: secretRefsOnly, set: secretRefsOnly },
       providerConfigRef: { kind: true, name: true },
       managementPolicies: (list) => (Array.isArray(list) ? [...new Set(stringsAt(list))] : undefined),
       credentials: { source: true, secretRef: { namespace: true, name: true, key: true } },
@@ -127,17 +127,26 @@ export function isPaused(object: JsonObject): boolean {
   return annotationOf(object, PAUSED) === 'true' || managementPolicies(object).length === 0;
 }
 
+/** Keeps of `valuesFrom` or `set` only whether it refers to a Secret. */
+function secretRefsOnly(list: Json | undefined): Json | undefined {
+  const isSecretRef = (one: Json): boolean =>
+    isObject(dig(one, 'secretKeyRef') ?? dig(one, 'valueFrom', 'secretKeyRef'));
+  return listAt(list).some(isSecretRef) ? [{ secretKeyRef: {} }] : undefined;
+}
+
 function policyOfRelease(object: JsonObject): ParsedPolicy {
   const label = describeRef({ ...refOf(object), kind: 'Release' });
   const { name, namespace } = releaseOf(object);
   const optedOut = annotationOf(object, DRIFT) === 'disabled';
   const [mode, rules] = [optedOut ? 'off' : annotationOf(object, MODE), annotationOf(object, IGNORE)];
   const [suspended, mayUpdate] = [isPaused(object), allows(object, 'Update')];
+  const hasSecretValues = ['valuesFrom', 'set'].some((key) => secretRefsOnly(dig(object, 'spec', 'forProvider', key)));
   const identity = {
     label,
-    digest: digestOf({ label, mode, rules: rulesToKeep(rules), suspended, mayUpdate }),
+    digest: digestOf({ label, mode, rules: rulesToKeep(rules), suspended, mayUpdate, hasSecretValues }),
     releases: [`${namespace || '*'}/${name}`],
-    isOwners: true,
+    isFromOwner: true,
+    hasSecretValues,
     suspended,
   };
   const tooLong = lengthProblem(rules, [...ANNOTATIONS, IGNORE]);

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import * as z from 'zod';
 import { ensure, onFirstUse } from '../../common/collections.js';
-import { dig, type JsonObject, objectAt, stringAt } from '../../common/json.js';
+import { dig, type Json, type JsonObject, listAt, objectAt, stringAt } from '../../common/json.js';
 import { digestOf } from '../../common/json-text.js';
 import { describeRef, labelOf, refOf, uidOf } from '../../common/object.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
@@ -73,6 +73,7 @@ export const flux: OwnerType = {
       serviceAccountName: true,
       kubeConfig: { secretRef: { name: true, key: true }, configMapRef: { name: true } },
       driftDetection: rulesToKeep,
+      valuesFrom: (list) => (namesSecret(list) ? [{ kind: 'Secret' }] : undefined),
     },
   },
   releaseOf,
@@ -110,6 +111,10 @@ export function releaseOf(helmRelease: JsonObject): ReleaseId & { readonly targe
   };
 }
 
+function namesSecret(valuesFrom: Json | undefined): boolean {
+  return listAt(valuesFrom).some((one) => dig(one, 'kind') === 'Secret');
+}
+
 function shorten(name: string): string {
   if (name.length <= MAX_RELEASE_NAME) return name;
   const hash = createHash('sha256').update(name).digest('hex').slice(0, 12);
@@ -140,12 +145,14 @@ function policyOfHelmRelease(helmRelease: JsonObject): ParsedPolicy {
   const { driftDetection, suspend, serviceAccountName } = objectAt(helmRelease, 'spec');
   const spec = withoutNulls({ driftDetection: rulesToKeep(driftDetection), suspend, serviceAccountName });
   const { name, namespace } = releaseOf(helmRelease);
+  const hasSecretValues = namesSecret(dig(helmRelease, 'spec', 'valuesFrom'));
   // A file often leaves the namespace to kustomize or kubectl.
   const identity = {
     label,
-    digest: digestOf([label, spec]),
+    digest: digestOf([label, spec, hasSecretValues]),
     releases: [`${namespace || '*'}/${name}`],
-    isOwners: true,
+    isFromOwner: true,
+    hasSecretValues,
   };
   const tooLong = lengthProblem(driftDetection, ['spec', 'driftDetection']);
   if (tooLong) return invalidPolicy(identity, [tooLong]);

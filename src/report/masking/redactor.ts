@@ -200,10 +200,14 @@ export class Redactor {
    * Masks both sides of a change to one of a chart's values. If either side is a secret, the other was or will be one, so
    * both are hidden. So is a value that a template has made part of a Secret.
    */
-  valueSides({ path, before, after }: { readonly path: readonly string[] } & Sides<Json>): Sides<Shown> {
+  valueSides(
+    { path, before, after }: { readonly path: readonly string[] } & Sides<Json>,
+    isKnownSecret: boolean,
+  ): Sides<Shown> {
     const isInSecret = (value: Json | undefined): boolean =>
       scalarsIn(value).some((one) => typeof one !== 'boolean' && one !== null && this.#secrets.contain(`${one}`));
-    const isHidden = [before, after].some((side) => isInSecret(side) || this.hides(setAt({}, path, side)));
+    const isHidden =
+      isKnownSecret || [before, after].some((side) => isInSecret(side) || this.hides(setAt({}, path, side)));
     const shown = (value: Json | undefined): Shown | undefined =>
       value === undefined ? undefined : markShown(isHidden ? HIDDEN : value);
     return { before: shown(before), after: shown(after) };

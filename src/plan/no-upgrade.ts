@@ -1,37 +1,11 @@
-// Makes the plans for what a declaration's tool does in place of an upgrade, and joins several plans. This file is pure.
+// Makes the plans for what a declaration's tool does in place of an upgrade. This file is pure.
 
-import { sum } from '../common/collections.js';
-import { annotationOf, describeRef } from '../common/object.js';
+import { describeRef } from '../common/object.js';
+import { isKeptByHelm, KEEP_POLICY } from '../helm/manifest.js';
 import { newestBodyOf, type Release } from '../release/release.js';
 import { count } from '../report/plain-text.js';
-import type { PlannedObject, UpgradePlan, UpgradePlans } from './upgrade-plan.js';
-
-/** Counts what a plan does. `error` is a failure that belongs to no one object. */
-export function summaryOf(objects: readonly PlannedObject[], error?: string): UpgradePlan['summary'] {
-  const counted = objects.flatMap(({ action, manual }) => [action, ...manual.map(({ fate }) => fate)]);
-  const tally = (word: string): number => counted.filter((one) => one === word).length;
-  return {
-    create: tally('create'),
-    update: tally('update'),
-    delete: tally('delete'),
-    wiped: tally('wiped'),
-    kept: tally('kept'),
-    adopted: tally('adopted'),
-    conflict: tally('conflict'),
-    errors: objects.filter((one) => one.error).length + (error ? 1 : 0),
-  };
-}
-
-/** Joins plans into one report. */
-export function joinPlans(
-  plans: readonly UpgradePlan[],
-  errors: readonly string[],
-  warnings: readonly string[],
-): UpgradePlans {
-  const summary = summaryOf(plans.flatMap(({ objects }) => objects));
-  const failures = errors.length + sum(plans, (plan) => plan.summary.errors);
-  return { plans, errors, warnings, summary: { releases: plans.length, ...summary, errors: failures } };
-}
+import { summaryOf } from './summary.js';
+import type { PlannedObject, UpgradePlan } from './upgrade-plan.js';
 
 /** Turns a plan into that for a tool which sees no change, and so runs no upgrade. A note says what the next one would do. */
 export function withoutUpgrade(plan: UpgradePlan): UpgradePlan {
@@ -62,9 +36,7 @@ export function uninstallPlan(
   { name, namespace, head, objects: declared, problems }: Release,
   manualOf: (key: string) => readonly Omit<PlannedObject['manual'][number], 'fate'>[],
 ): UpgradePlan {
-  const kept = declared.filter(
-    (one) => annotationOf(newestBodyOf(one), 'helm.sh/resource-policy')?.trim().toLowerCase() === 'keep',
-  );
+  const kept = declared.filter((one) => isKeptByHelm(newestBodyOf(one)));
   const objects = declared
     .filter((one) => !kept.includes(one) && !manualOf(one.key).some(({ type }) => type === 'missing'))
     .map(({ key, ref }): PlannedObject => {
@@ -80,7 +52,7 @@ export function uninstallPlan(
     helm: '',
     objects,
     hooks: [],
-    notes: kept.map(({ ref }) => `${describeRef(ref)} stays in the cluster: it has helm.sh/resource-policy: keep.`),
+    notes: kept.map(({ ref }) => `${describeRef(ref)} stays in the cluster: it has ${KEEP_POLICY}.`),
     unchecked: problems,
     summary: summaryOf(objects),
   };

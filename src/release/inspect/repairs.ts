@@ -1,11 +1,11 @@
 // While a release is at a revision that was made by hand, an edit back to the last deployer's value is a repair.
 
 import { ensure, ensureLoaded } from '../../common/collections.js';
-import { describePath, fieldsOverlap } from '../../common/field-path.js';
+import { describePath, type FieldPath, fieldsOverlap } from '../../common/field-path.js';
 import type { JsonObject } from '../../common/json.js';
 import { groupKind, type ObjectRef, refOf } from '../../common/object.js';
 import { compare, isServerDefault } from '../../drift/compare.js';
-import { exempt, type Finding, isDrift, type Verdict } from '../../drift/finding.js';
+import { exempt, type Finding, type Hold, isDrift, type Verdict, withHold } from '../../drift/finding.js';
 import type { Schema } from '../../drift/schema.js';
 import { parseManifest } from '../../helm/manifest.js';
 import type { ReleaseRecord } from '../../helm/record.js';
@@ -23,6 +23,11 @@ interface Deployed {
   readonly verdict: Verdict;
 }
 
+const MAY_BE_REPAIR: Hold = {
+  reason: "it may repair a revision that was made by hand, and the last deployer's revision can no longer be read",
+  neverDenied: true,
+};
+
 /** Exempts the drift that makes a field as the last deployer's revision has it. */
 export async function exemptRepairs(
   context: ReleaseContext,
@@ -30,27 +35,37 @@ export async function exemptRepairs(
   schema: Schema,
   findings: Finding[],
 ): Promise<Finding[]> {
-  const { body, verdict } = (findings.some(isDrift) && (await lastDeployedForm(context, refOf(live)))) || {};
-  if (!body || !verdict) return findings;
+  const deployed = findings.some(isDrift) ? await lastDeployedForm(context, refOf(live)) : undefined;
+  if (deployed === 'unknown') return findings.map((one) => withHold(one, MAY_BE_REPAIR));
+  if (!deployed?.body) return findings;
   // The server's defaults inside a list item that has been put back do not make it another item.
-  const differing = compare(body, live, schema, () => false).filter((one) => !isServerDefault(one));
-  const fields = differing.map(({ at }) => describePath(at.path));
-  const isRepair = (one: Finding): boolean => !fields.some((field) => fieldsOverlap(field, describePath(one.at.path)));
-  return findings.map((one) => (isDrift(one) && isRepair(one) ? { ...one, verdict } : one));
+  const differing = compare(deployed.body, live, schema, () => false).filter((one) => !isServerDefault(one));
+  const fields = differing.map(({ at }) => keyedField(at.path));
+  const isRepair = (one: Finding): boolean => !fields.some((field) => fieldsOverlap(field, keyedField(one.at.path)));
+  return findings.map((one) => (isDrift(one) && isRepair(one) ? { ...one, verdict: deployed.verdict } : one));
 }
 
-/** Returns the exemption for the deletion of an object that only a revision by hand has brought. */
-export async function exemptRemoval(context: ReleaseContext, ref: ObjectRef): Promise<Verdict | undefined> {
+/** Positions differ from one revision to another, so a list without keys counts as one field. */
+function keyedField(path: FieldPath): string {
+  const end = path.findIndex((step) => typeof step !== 'string' && !step.key);
+  return describePath(end < 0 ? path : path.slice(0, end));
+}
+
+/** Judges the deletion of an object, if a revision by hand has brought the object, or may have. */
+export async function judgeRemoval(context: ReleaseContext, ref: ObjectRef): Promise<Verdict | undefined> {
   const deployed = await lastDeployedForm(context, ref);
+  if (deployed === 'unknown') return { kind: 'drift', hold: MAY_BE_REPAIR };
   return deployed && !deployed.body ? deployed.verdict : undefined;
 }
 
-async function lastDeployedForm(context: ReleaseContext, ref: ObjectRef): Promise<Deployed | undefined> {
+/** It returns undefined if the release is at a deployer's revision, or has never been. */
+async function lastDeployedForm(context: ReleaseContext, ref: ObjectRef): Promise<Deployed | 'unknown' | undefined> {
   const { revisions, lastDeployed } = context.byHand;
-  const record = revisions.length > 0 && lastDeployed ? await recordOf(context, lastDeployed) : undefined;
+  if (revisions.length === 0) return undefined;
+  if (!lastDeployed) return context.release.stored.revisions[0]?.revision === 1 ? undefined : 'unknown';
+  const record = await recordOf(context, lastDeployed);
   const manifest = record && parseManifest(record.manifest, context.release.name, record.targetNamespace);
-  // An object that could not be read is not absent.
-  if (!manifest || manifest.problems.length > 0) return undefined;
+  if (!manifest || manifest.problems.length > 0) return 'unknown';
   const body = manifest.objects.find((object) => {
     const { namespace = record.targetNamespace, ...other } = refOf(object);
     const isSamePlace = ref.namespace === undefined || ref.namespace === namespace;

@@ -1,0 +1,58 @@
+// Says what a change to one values file does to the declared releases, for `keep --write`.
+
+import { readFile, realpath } from 'node:fs/promises';
+import { InputError } from '../common/errors.js';
+import { decodeFile } from '../common/io/text-file.js';
+import { equal } from '../common/json.js';
+import { tryParseYaml } from '../common/yaml/reader.js';
+import { releaseKey } from '../helm/revision-ref.js';
+import { overridingLayer } from './layers.js';
+import type { DeclaredRelease, Layer } from './release.js';
+
+/** Says why a value must not be written to the file, or `deleted` from it. It returns undefined if it may be. */
+type Obstacle = (path: readonly string[], deleted?: boolean) => string | undefined;
+
+/** Throws unless the file is one of the release's layers. `all` are the declared releases, and may include this one. */
+export async function obstaclesIn(
+  file: string,
+  release: DeclaredRelease,
+  all: readonly DeclaredRelease[],
+): Promise<Obstacle> {
+  const own = await layerOfFile(release, file);
+  if (own < 0) {
+    const labels = release.layers.filter(({ set }) => !set).map(({ label }) => label);
+    throw new InputError(
+      `${file} is not among the values of ${releaseKey(release)} in ${release.source}, which has ${labels.join(', ') || 'no values file'}. Nothing was written. Give --write one of its files, as it is now.`,
+    );
+  }
+  const others = all.filter((one) => releaseKey(one) !== releaseKey(release) || one.context !== release.context);
+  const places = await Promise.all(others.map(async (other) => ({ other, index: await layerOfFile(other, file) })));
+  const withoutFile = { ...release, layers: release.layers.filter((_, index) => index !== own) };
+  return (path, deleted) => {
+    // A key that is deleted from one file comes back from any other layer.
+    const layer = deleted ? overridingLayer(withoutFile, path) : overridingLayer(release, path, own);
+    if (layer) return `the ${layer.label} would override the file. Change it there`;
+    const reached = places.filter(({ other, index }) => {
+      const later = overridingLayer(other, path, index);
+      return index >= 0 && (!later || later.unknown !== undefined);
+    });
+    const names = reached.map(({ other }) => releaseKey(other)).join(', ');
+    return names ? `the file would also change ${names}. Give this release a values file of its own` : undefined;
+  };
+}
+
+/** Returns the number of the layer that a file is, or -1. Terraform names no files, so there it goes by the content. */
+async function layerOfFile({ layers }: DeclaredRelease, file: string): Promise<number> {
+  const resolved = (path: string): Promise<string> => realpath(path).catch(() => path);
+  const [wanted, files] = await Promise.all([
+    resolved(file),
+    Promise.all(layers.map((layer) => layer.file && resolved(layer.file))),
+  ]);
+  const text = await readFile(file).then(
+    (bytes) => decodeFile(bytes, file),
+    () => undefined,
+  );
+  const content = text === undefined ? undefined : (tryParseYaml(text)?.[0] ?? {});
+  const isLike = ({ mayBeFile, values }: Layer): boolean => mayBeFile === true && equal(values, content);
+  return Math.max(files.lastIndexOf(wanted), layers.findIndex(isLike));
+}
