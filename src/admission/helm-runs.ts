@@ -104,8 +104,11 @@ export class HelmRuns {
     const mode = modeFor(request, settings, this.defaultMode);
     if (mode === 'off') return ALLOWED;
     const excuse = mode === 'deny' ? await excuseFor(target, this.now()) : '';
-    if (excuse === undefined)
-      return { allowed: false, message: describeRun(request.user, action, subject, refusal(subject, action)) };
+    if (excuse === undefined) {
+      const message = describeRun(request.user, action, subject, refusal(subject, action));
+      // helm keeps the errors of an uninstall to itself.
+      return { allowed: false, message, alsoWarns: action === 'uninstall' };
+    }
     // The new revision follows, and gets the warning.
     if (action === 'prune') return ALLOWED;
     const outlook = settings.owner ? `${settings.owner} may undo it.` : "A deployer's next run may undo it.";

@@ -47,6 +47,8 @@ export interface AdmissionRequest {
 export interface AdmissionAnswer {
   readonly allowed: boolean;
   readonly message?: string;
+  /** True if a refusal is also sent as a warning, for a client that would not print it. */
+  readonly alsoWarns?: boolean;
   /** True for the answer to another watcher's probe, which is no verdict on a write. */
   readonly isProbe?: boolean;
 }
@@ -121,7 +123,7 @@ async function respond(options: ReviewServerOptions, incoming: IncomingMessage, 
     const { allowed, message } = answer ?? { allowed: true };
     const outcome = allowed
       ? { warnings: message ? [message] : undefined }
-      : { status: { code: 403, reason: 'Forbidden', message } };
+      : { status: { code: 403, reason: 'Forbidden', message }, warnings: answer?.alsoWarns ? [message] : undefined };
     const review = { ...REVIEW_TYPE, response: { uid: request.uid, allowed, ...outcome } };
     reply.setHeader('content-type', 'application/json').end(JSON.stringify(review));
   } else refuse(reply, 400);

@@ -10,12 +10,13 @@ import {
   type Declaration,
   type DeclaredRelease,
   describeUnknown,
+  flagsNaming,
   obstaclesIn,
   overridingLayer,
   readDeclarations,
   readEveryRelease,
   upgradeValuesOf,
-  withRotatedSecrets,
+  withReleasedSecrets,
 } from '../declared/index.js';
 import { findHelm } from '../helm/program.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
@@ -91,7 +92,7 @@ function usingDeclared<T>(
     const setting = { env, namespace: onlyIn || namespace, helm, needsCharts, folder, signal };
     const found = await readDeclarations(declarations, { context, names, onlyIn }, setting);
     const releases = await pLimit(COMPARED_AT_ONCE).map(found.releases, (one) =>
-      withRotatedSecrets(cluster.client, one),
+      withReleasedSecrets(cluster.client, one),
     );
     return work({ ...found, releases, readAll: () => readEveryRelease(declarations, setting) });
   });
@@ -188,7 +189,7 @@ export function planDeclared(host: DeclaredHost, options: PlanDeclaredOptions): 
 async function planOne(
   host: DeclaredHost,
   release: DeclaredRelease,
-  { helm: named, policies, signal }: PlanDeclaredOptions,
+  { declarations, helm: named, policies, signal }: PlanDeclaredOptions,
 ): Promise<UpgradePlan | undefined> {
   const { cluster, env } = host;
   const { name, namespace, action, chart, secrets } = release;
@@ -201,7 +202,7 @@ async function planOne(
   const { values, flags: integers } = upgradeValuesOf(release);
   const flags = ['--install', ...release.flags, ...integers, ...(imitatesHelm3 ? ['--server-side=false'] : [])];
   const upgrade = { release: name, namespace, chart: chart?.ref, flags, helm, policies, signal };
-  const plan = await planUpgrade(cluster, env, upgrade, { values, secrets });
+  const plan = await planUpgrade(cluster, env, upgrade, { values, secrets, keepFlags: flagsNaming(declarations) });
   if (action === 'none') return withoutUpgrade(plan);
   if (action === 'install' && plan.revision !== undefined)
     return failing(
@@ -256,7 +257,7 @@ export function keepDeclared<Kept>(
         secrets,
         helm,
         chart: { ref: chart.ref, flags: flags.filter((flag) => FOR_PULL.test(flag)) },
-        layerWith: (path) => overridingLayer(release, path)?.label,
+        layerWith: (path) => overridingLayer(release.layers, path)?.label,
         obstacleTo:
           options.write === undefined ? undefined : await obstaclesIn(options.write, release, await readAll()),
       });

@@ -73,12 +73,13 @@ async function keep(release: string, { as = [], chart, helm, write, ...flags }: 
   }
 }
 
-function conclude(release: string, { only = [], except = [], namespace }: KeepFlags, { text, omitted }: Kept): void {
+function conclude(release: string, flags: KeepFlags, { text, omitted }: Kept): void {
+  const { only = [], except = [], namespace } = flags;
   printWarnings(omitted);
   const scope = only.length + except.length > 0 ? ' in what was chosen' : '';
-  if (text === '' && omitted.length === 0)
-    printMessage(
-      `There is no drift to keep${scope}. If the change has been healed, "keelson undo ${release}${namespace ? ` -n ${namespace}` : ''}" brings it back.`,
-    );
+  const advice = declarationsOf(flags)
+    ? 'What Helm was given by hand is no drift; "keelson diff" with the same declaration lists that.'
+    : `If the change has been healed, "keelson undo ${release}${namespace ? ` -n ${namespace}` : ''}" brings it back.`;
+  if (text === '' && omitted.length === 0) printMessage(`There is no drift to keep${scope}. ${advice}`);
   process.exitCode = text === '' || omitted.length > 0 ? EXIT.drift : EXIT.ok;
 }

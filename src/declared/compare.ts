@@ -8,7 +8,7 @@ import { Redactor } from '../report/masking/redactor.js';
 import type { DeclaredReport } from '../report/report.js';
 import { showDifference, type ValueDifference, valueDifferences } from '../report/value-changes.js';
 import { chartDifferences } from './chart.js';
-import { mergeLayers, touches } from './layers.js';
+import { mergeLayers, overridingLayer, touches } from './layers.js';
 import type { DeclaredRelease, Layer } from './release.js';
 
 const MOST_NAMED = 5;
@@ -38,7 +38,11 @@ export async function compareWithDeclared(context: ReleaseContext, wanted: Decla
   for (const secret of wanted.secrets) redactor.learnSecretText(secret);
   for (const side of earlier ? [values, record.values] : []) redactor.learnFrom(undefined, side);
   const changes = differences
-    .map((one) => showDifference(one, redactor))
+    .map((one) => {
+      const shown = showDifference(one, redactor);
+      // A file's name is no key for `--set`, so its dots need no escape.
+      return one.path[0] === 'chart' && one.path.length === 2 ? { ...shown, field: one.path.join('.') } : shown;
+    })
     .map(({ field, before, after }) => ({ field, expected: before, actual: after }));
   const errors = describeUnknown(wanted);
   const named = reused.slice(0, MOST_NAMED).map(({ path }) => redactor.name(describeValue(path)));
@@ -54,9 +58,12 @@ export async function compareWithDeclared(context: ReleaseContext, wanted: Decla
 
 /** Says which of a release's values cannot be known, in one sentence or none. */
 export function describeUnknown(release: DeclaredRelease): string[] {
-  const labels = release.layers.filter(({ unknown }) => unknown).map(({ label }) => label);
-  const message = `${release.source} does not say what these values of ${releaseKey(release)} will be: ${labels.join(', ')}. Check again after the apply, or give them values that a plan can know.`;
-  return labels.length > 0 ? [message] : [];
+  const unknown = release.layers.filter((layer) => layer.unknown);
+  const advice = unknown.some(({ isWriteOnly }) => isWriteOnly)
+    ? 'No plan has a write-only value, so give it through a Secret or set_sensitive.'
+    : 'Check again after the apply, or give them values that a plan can know.';
+  const message = `${release.source} does not say what these values of ${releaseKey(release)} will be: ${unknown.map(({ label }) => label).join(', ')}. ${advice}`;
+  return unknown.length > 0 ? [message] : [];
 }
 
 /** Compares the values, apart from those that are not known. `reused` are the undeclared ones that the tool keeps. */
@@ -64,7 +71,7 @@ export function differencesOf(
   { layers, flags }: Pick<DeclaredRelease, 'layers' | 'flags'>,
   { values }: Pick<FullRecord, 'values'>,
 ): Record<'counted' | 'reused', ValueDifference[]> {
-  const lastOn = (path: readonly string[]): Layer | undefined => layers.findLast((layer) => touches(layer, path));
+  const lastOn = (path: readonly string[]): Layer | undefined => overridingLayer(layers, path);
   const declared = mergeLayers(layers.filter(({ unknown }) => !unknown));
   // A later `set` may change only one item of a list that is not known.
   const isKnown = ({ path, before }: ValueDifference): boolean =>

@@ -225,7 +225,8 @@ function sourcesOf({ file, spec }: Listed): { label: string; file?: string; inli
     listAt(spec, key).flatMap((one, index) => {
       if (typeof one !== 'string') return { label: `inline ${key}[${index}]`, inline: one };
       const path = resolve(dirname(file), `${stringAt(spec, 'valuesPathPrefix') ?? ''}${one}`);
-      return existsSync(path) || /:\/\//.test(one) ? { label: `${key} file ${one}`, file: path } : [];
+      const isUrl = one.includes('://');
+      return existsSync(path) || isUrl ? { label: `${key} file ${isUrl ? one : relative('', path)}`, file: path } : [];
     }),
   );
 }

@@ -2,9 +2,9 @@
 // file that turns it into `DeclaredRelease`s (release.ts), and one entry in kinds.ts. Start at `readDeclarations` in read.ts.
 
 export { compareWithDeclared, describeUnknown } from './compare.js';
-export { DECLARATION_KINDS, type Declaration } from './kinds.js';
+export { DECLARATION_KINDS, type Declaration, flagsNaming } from './kinds.js';
 export { overridingLayer, upgradeValuesOf } from './layers.js';
 export { readDeclarations, readEveryRelease } from './read.js';
 export type { DeclaredRelease } from './release.js';
-export { withRotatedSecrets } from './rotated-secrets.js';
+export { withReleasedSecrets } from './released-secrets.js';
 export { obstaclesIn } from './values-file.js';

@@ -20,3 +20,13 @@ export const DECLARATION_KINDS = {
 export interface Declaration extends DeclarationSource {
   readonly kind: keyof typeof DECLARATION_KINDS;
 }
+
+/** Writes declarations as the flags of a command. */
+export function flagsNaming(declarations: readonly Declaration[]): string[] {
+  const flags = declarations.flatMap(({ kind, path, environment, selectors = [] }) => [
+    `--${kind}=${path}`,
+    ...(environment === undefined ? [] : [`--environment=${environment}`]),
+    ...selectors.map((one) => `--selector=${one}`),
+  ]);
+  return [...new Set(flags)];
+}

@@ -60,7 +60,7 @@ export function touches({ values, unknown }: Layer, path: readonly string[]): bo
   return unknown === 'places' || sets(values, path);
 }
 
-/** Returns the last layer that sets a path, among those after the layer number `after`. */
-export function overridingLayer({ layers }: DeclaredRelease, path: readonly string[], after = -1): Layer | undefined {
-  return layers.slice(after + 1).findLast((layer) => touches(layer, path));
+/** Returns the last layer that sets a path. */
+export function overridingLayer(layers: readonly Layer[], path: readonly string[]): Layer | undefined {
+  return layers.findLast((layer) => touches(layer, path));
 }

@@ -18,6 +18,8 @@ export interface Layer {
   readonly mayBeFile?: boolean;
   /** What cannot be known of it: the values at the places that `values` marks, or even those places. */
   readonly unknown?: 'values' | 'places';
+  /** True if it holds secrets that the tool never tells. */
+  readonly isWriteOnly?: boolean;
 }
 
 /** What is known of a chart without fetching it. */

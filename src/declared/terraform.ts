@@ -131,7 +131,7 @@ function layersOf({ after, after_unknown: unknown }: JsonObject): Layer[] {
     }),
   );
   const isWriteOnly = typeof dig(after, 'set_wo_revision') === 'number' && dig(after, 'set_wo_revision') !== 0;
-  return [...files, ...sets, ...(isWriteOnly ? [unknownLayer('set_wo')] : [])];
+  return [...files, ...sets, ...(isWriteOnly ? [{ ...unknownLayer('set_wo'), isWriteOnly }] : [])];
 }
 
 function textOf(set: Json): string {

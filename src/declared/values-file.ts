@@ -2,15 +2,19 @@
 
 import { readFile, realpath } from 'node:fs/promises';
 import { InputError } from '../common/errors.js';
+import { getAt, setAt } from '../common/field-path.js';
 import { decodeFile } from '../common/io/text-file.js';
-import { equal } from '../common/json.js';
+import { equal, type Json } from '../common/json.js';
 import { tryParseYaml } from '../common/yaml/reader.js';
 import { releaseKey } from '../helm/revision-ref.js';
 import { overridingLayer } from './layers.js';
 import type { DeclaredRelease, Layer } from './release.js';
 
 /** Says why a value must not be written to the file, or `deleted` from it. It returns undefined if it may be. */
-type Obstacle = (path: readonly string[], deleted?: boolean) => string | undefined;
+type Obstacle = (
+  edit: { readonly path: readonly string[]; readonly value: Json },
+  deleted?: boolean,
+) => string | undefined;
 
 /** Throws unless the file is one of the release's layers. `all` are the declared releases, and may include this one. */
 export async function obstaclesIn(
@@ -27,14 +31,18 @@ export async function obstaclesIn(
   }
   const others = all.filter((one) => releaseKey(one) !== releaseKey(release) || one.context !== release.context);
   const places = await Promise.all(others.map(async (other) => ({ other, index: await layerOfFile(other, file) })));
-  const withoutFile = { ...release, layers: release.layers.filter((_, index) => index !== own) };
-  return (path, deleted) => {
+  const withoutFile = release.layers.filter((_, index) => index !== own);
+  return ({ path, value }, deleted) => {
+    // A `set` of one item leaves the others of a list as the file has them.
+    const leavesList = ({ set, unknown }: Layer): boolean =>
+      Array.isArray(value) && !unknown && set !== undefined && equal(getAt(set(setAt({}, path, value)), path), value);
+    const later = release.layers.slice(own + 1).filter((layer) => !leavesList(layer));
     // A key that is deleted from one file comes back from any other layer.
-    const layer = deleted ? overridingLayer(withoutFile, path) : overridingLayer(release, path, own);
+    const layer = overridingLayer(deleted ? withoutFile : later, path);
     if (layer) return `the ${layer.label} would override the file. Change it there`;
     const reached = places.filter(({ other, index }) => {
-      const later = overridingLayer(other, path, index);
-      return index >= 0 && (!later || later.unknown !== undefined);
+      const over = overridingLayer(other.layers.slice(index + 1), path);
+      return index >= 0 && (!over || over.unknown !== undefined || (Array.isArray(value) && over.set !== undefined));
     });
     const names = reached.map(({ other }) => releaseKey(other)).join(', ');
     return names ? `the file would also change ${names}. Give this release a values file of its own` : undefined;

@@ -18,12 +18,13 @@ import {
   type NamedChart,
   type ReadRecipe,
   type ReleaseRenderer,
+  type Rendered,
   releaseRenderer,
   SnapshotClient,
 } from './release-renderer.js';
 import { applyEdits, type Edit, overlaps } from './search/edit.js';
 import { type FileRemoval, fileRemovals, type Miss, search } from './search/search.js';
-import { type Mismatch, meets, mismatchesOf, type Objects, Trials } from './search/trials.js';
+import { type Mismatch, meets, mismatchesOf, type Objects, type Trial, Trials } from './search/trials.js';
 import { type ValuesTarget, valuesTarget } from './write-values.js';
 
 const MAX_NAMED = 12;
@@ -60,7 +61,7 @@ export interface KeepDeclared {
   /** Returns the last layer that sets a value. */
   layerWith(path: readonly string[]): string | undefined;
   /** Says why a value must not be written to the file, or `deleted` from it, and what to do. It is absent without a file. */
-  obstacleTo?(path: readonly string[], deleted?: boolean): string | undefined;
+  obstacleTo?(edit: Edit, deleted?: boolean): string | undefined;
 }
 
 export interface KeepEnvironment {
@@ -139,10 +140,15 @@ async function findValues(task: ValuesTask): Promise<KeptValues> {
       `The chart does not render with the values of ${releaseKey(task.release)}: ${reason.replace(/\.$/, '')}. Name the chart that it was made from with --chart.`,
     );
   }
-  const start = { edits: [], mismatches: await compare(baseline.objects) };
+  const trialOf = async (edits: readonly Edit[], { objects, repeatsKeys }: Rendered): Promise<Trial> => ({
+    edits,
+    repeatsKeys,
+    mismatches: await compare(objects),
+  });
+  const start = await trialOf([], baseline);
   const trials = new Trials(start, async (edits, deleted) => {
     const render = await renderer.render(edits, { deleted });
-    return 'objects' in render ? { edits, mismatches: await compare(render.objects) } : undefined;
+    return 'objects' in render ? trialOf(edits, render) : undefined;
   });
   const unrelated = start.mismatches.filter(({ address }) => !goals.some((goal) => overlaps(goal.address, address)));
   const known = mergeValues(renderer.unlisted, mergeValues(renderer.stored, baseline.computed));
@@ -152,7 +158,7 @@ async function findValues(task: ValuesTask): Promise<KeptValues> {
       goals,
       sought,
       values: known,
-      obstacleTo: ({ path }) => declaration?.obstacleTo?.(path),
+      obstacleTo: declaration?.obstacleTo,
       isPrintable: (edit) => !isWithheld(applyEdits({}, [edit])),
       onProgress: (done) => task.onProgress?.(done, sought.length),
     }),
@@ -162,7 +168,7 @@ async function findValues(task: ValuesTask): Promise<KeptValues> {
   const misses = new Map(found.misses);
   for (const removal of await fileRemovals(found, trials, renderer.own)) {
     const { goal, edits, deleted } = removal;
-    const obstacle = edits.map(({ path }) => declaration?.obstacleTo?.(path, deleted)).find(Boolean);
+    const obstacle = edits.map((edit) => declaration?.obstacleTo?.(edit, deleted)).find(Boolean);
     if (obstacle) misses.set(goal, { why: 'wrong-file', edits, obstacle });
     else removals.push(removal);
   }

@@ -10,7 +10,7 @@ import { setAt } from '../common/field-path.js';
 import { ProgramError } from '../common/io/subprocess.js';
 import { type JsonObject, objectAt } from '../common/json.js';
 import { groupKind, objectKey, refOf } from '../common/object.js';
-import { parseYaml } from '../common/yaml/reader.js';
+import { parseDocument, parseYaml, splitDocuments, type YamlDocument } from '../common/yaml/reader.js';
 import { parseManifest } from '../helm/manifest.js';
 import { changesNothing, postRender } from '../helm/post-renderer.js';
 import { type HelmSetting, isolatedEnv, knowsFlag, runHelm } from '../helm/program.js';
@@ -41,8 +41,15 @@ const PATH = /^([./]|[^/]*$)/;
 const HAS_VERSION = /^https?:|^oci:.*\/[^/]*[:@][^/]*$/;
 const MAX_AT_ONCE = 4;
 
-/** A failure can quote values. `computed` holds all values, with those of subcharts, if they were asked for. */
-type Render = { readonly objects: Objects; readonly computed: JsonObject } | { readonly failure: string };
+export interface Rendered {
+  readonly objects: Objects;
+  /** All values, with those of subcharts, if they were asked for. */
+  readonly computed: JsonObject;
+  readonly repeatsKeys: boolean;
+}
+
+/** A failure can quote values. */
+type Render = Rendered | { readonly failure: string };
 
 /** Renders a release as its next upgrade would, with other values. */
 export interface ReleaseRenderer {
@@ -128,7 +135,9 @@ export async function releaseRenderer(
       const result = await limit(() => dryRun(values, flags).catch(failureOf));
       if ('failure' in result) return result;
       const objects = objectsOf(result.manifest, release);
-      return objects ? { objects, computed: result.computed } : { failure: 'its manifest cannot be read' };
+      if (!objects) return { failure: 'its manifest cannot be read' };
+      const changed = splitDocuments(result.manifest).filter(({ text }) => !stored.manifest.includes(text.trim()));
+      return { objects, computed: result.computed, repeatsKeys: changed.some(repeatsKey) };
     },
   };
 }
@@ -152,6 +161,15 @@ async function namedChart(
   });
   const [archive = ''] = await readdir(to);
   return join(to, archive);
+}
+
+function repeatsKey(document: YamlDocument): boolean {
+  try {
+    parseDocument(document, 'refuse');
+    return false;
+  } catch {
+    return true;
+  }
 }
 
 /** Parses a rendered manifest, and gives its objects the keys and namespaces of the release's own. */

@@ -1,6 +1,7 @@
 // Says why an upgrade fails, and what the user can do about it.
 
 import { groupBy } from '../common/collections.js';
+import { releaseCommand } from '../common/command.js';
 import { isSecret } from '../common/object.js';
 import { STORAGE } from '../helm/storage.js';
 import { IMMUTABLE_FIELD } from '../kube/resource.js';
@@ -27,11 +28,14 @@ export function describeUpgradeProblem(problem: UpgradeProblem): string {
 }
 
 /** Says how to get past an object's problem, or how to keep a manual change that the upgrade will wipe. */
-export function adviceOn(outcome: ObjectOutcome, { upgrade }: UpgradeDryRun): string | undefined {
+export function adviceOn(
+  outcome: ObjectOutcome,
+  { upgrade }: UpgradeDryRun,
+  keepFlags: readonly string[],
+): string | undefined {
   const { ref, problem, manual, action, conflictsWith = [] } = outcome;
-  const release = `${upgrade.name} -n ${upgrade.namespace}`;
-  const keep = `"keelson keep ${release} --as values"`;
-  const heal = `"keelson heal ${release}"`;
+  const keep = `"${releaseCommand(upgrade, 'keep', [], ['--as', 'values', ...keepFlags])}"`;
+  const heal = `"${releaseCommand(upgrade, 'heal')}"`;
   // keep never prints the value of a Secret.
   const isSecretValue = ({ change }: ManualChange): boolean =>
     isSecret(ref) && /^\/data(\/|$)/.test(change.path) && change.actual !== undefined;
@@ -56,6 +60,8 @@ export function adviceOn(outcome: ObjectOutcome, { upgrade }: UpgradeDryRun): st
     const keepIt = conflicts.every(isSecretValue)
       ? "put the new value into the chart's values"
       : `keep it with ${keep}`;
+    if (conflicts.some(({ exempt }) => exempt === 'released-by-hand'))
+      return "The manual change repairs a revision that was made by hand. Upgrade with the deployer's values, or overwrite it with --force-conflicts.";
     if (byHand) return `Undo the manual change with ${heal}, ${keepIt}, or overwrite it with --force-conflicts.`;
     return conflictsWith.includes('program')
       ? 'Leave the field to that manager by dropping it from the chart, or take it with --force-conflicts.'

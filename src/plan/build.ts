@@ -69,12 +69,18 @@ export function makePlan(
     // Policies also cover a release that is yet to be installed.
     const all = [...(options.policies ?? []), ...(await policies.inCluster())];
     const { mask } = settingsFor({ name, namespace }, all);
-    return buildPlan(dryRun, outcomes, masksFor(dryRun, given, withTexts(earlier, declared?.secrets ?? []), mask));
+    const masks = masksFor(dryRun, given, withTexts(earlier, declared?.secrets ?? []), mask);
+    return buildPlan(dryRun, outcomes, masks, declared?.keepFlags ?? []);
   });
 }
 
 /** Puts the plan together. It throws if the dry run says nothing about the real upgrade. */
-function buildPlan(dryRun: UpgradeDryRun, outcomes: readonly ObjectOutcome[], masks: Masks): UpgradePlan {
+function buildPlan(
+  dryRun: UpgradeDryRun,
+  outcomes: readonly ObjectOutcome[],
+  masks: Masks,
+  keepFlags: readonly string[],
+): UpgradePlan {
   const { upgrade, gateway, stored, context, inspections } = dryRun;
   const { redactor, helmError, earlier } = masks;
   assertConclusive(dryRun, outcomes, helmError);
@@ -88,7 +94,7 @@ function buildPlan(dryRun: UpgradeDryRun, outcomes: readonly ObjectOutcome[], ma
     if (outcome.leftBehind) notes.push(`${stays}: it has ${KEEP_POLICY}.`);
     else if (isSkipped) notes.push(`${stays}: ${masks.refusal(ref, problem)}`);
     const effective: ObjectOutcome = isSkipped ? { ...outcome, action: 'none', problem: undefined } : outcome;
-    const object = plannedObject(effective, dryRun, masks);
+    const object = plannedObject(effective, dryRun, masks, adviceOn(effective, dryRun, keepFlags));
     if (object.action !== 'none' || object.manual.length > 0 || object.error) objects.push(object);
   }
   const errors = objects.filter(({ error }) => error).length;
@@ -210,13 +216,13 @@ function assertConclusive(
     throw failure(`helm says: ${helmError.replace(/\s*\n\s*/g, ' ')}`);
 }
 
-function plannedObject(outcome: ObjectOutcome, dryRun: UpgradeDryRun, masks: Masks): PlannedObject {
+function plannedObject(outcome: ObjectOutcome, dryRun: UpgradeDryRun, masks: Masks, advice?: string): PlannedObject {
   const { ref, action, changes, problem, doubt } = outcome;
   return {
     ...ref,
     action,
     error: problem && masks.refusal(ref, problem),
-    advice: adviceOn(outcome, dryRun),
+    advice,
     unverified: doubt,
     changes: changes.map((change) => plannedChange(ref, change, masks.redactor)),
     manual: manualChanges(outcome, dryRun, masks.redactor),

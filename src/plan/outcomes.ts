@@ -240,7 +240,8 @@ function manualChanges(evidence: ObjectEvidence): ManualChange[] {
     verdict.kind === 'exempt' ? verdict.cause : undefined;
   const isManual = (finding: Pick<Finding, 'verdict' | 'by'>): boolean => {
     const cause = exemptionOf(finding);
-    if (cause !== 'ignored' && cause !== 'opted-out') return finding.verdict.kind === 'drift' || cause === 'paused';
+    if (cause !== 'ignored' && cause !== 'opted-out')
+      return finding.verdict.kind === 'drift' || cause === 'paused' || cause === 'released-by-hand';
     // Rules are mostly there for what a program writes, and that is nobody's hotfix.
     return !finding.by || isPerson(finding.by, manualManagers);
   };

@@ -18,7 +18,7 @@ export interface PlannedChange {
 /** A manual change as `diff` reports it, and what the upgrade does to it. */
 export interface PlannedManualChange extends ReportedChange {
   readonly fate: Fate;
-  /** `paused`, `ignored` or `opted-out`, if that keeps `diff` from counting it. Helm takes no notice. */
+  /** `paused`, `ignored`, `opted-out` or `released-by-hand`, if that keeps `diff` from counting it. Helm takes no notice. */
   readonly exempt?: string;
 }
 
@@ -82,6 +82,8 @@ export interface DeclaredValues {
   readonly values: JsonObject;
   /** Texts that the plan must not show. */
   readonly secrets: readonly string[];
+  /** The flags that name the declaration. Without them, a `keep` that the plan advises would not know those texts. */
+  readonly keepFlags: readonly string[];
 }
 
 export interface PlanOptions {

@@ -53,7 +53,7 @@ describe.concurrent('Helm by hand', () => {
         refused,
       );
       for (const flags of [[], ['--no-hooks']])
-        expect(await helm(ACCOUNT, 'uninstall', 'app', ...flags)).toMatchObject({ code: 1 });
+        expect(await helm(ACCOUNT, 'uninstall', 'app', ...flags)).toMatchObject(refused);
       expect([await app.read('configmap/app', '.metadata.uid'), await app.kubectl('get', 'pods', '-o=name')]).toEqual([
         uid,
         '',
@@ -136,6 +136,8 @@ describe.concurrent('Helm by hand', () => {
           'world',
           '',
         ]);
+        const plan = JSON.parse((await release.keelson('plan', '--helm=helm3', '-o=json')).stdout);
+        expect(plan.summary.wiped).toBe(2);
         expect((await release.keelson('history', '--user=ana')).stdout).toMatch(
           /revision 2: upgrade by ana, who is no deployer/,
         );

@@ -82,7 +82,7 @@ describe.concurrent('a helmfile', () => {
     expect(await json<Report>(['diff', flag, reader])).toMatchObject({ code: 0, summary: { notAsDeclared: 0 } });
     writeFileSync(`${ref}/templates/config.yaml`, CONFIG.replace('world', 'moon!'));
     const { code, releases } = await json<Report>(['diff', flag, reader]);
-    expect([code, releases[0]?.declared?.changes]).toMatchObject([1, [{ field: 'chart.templates/config\\.yaml' }]]);
+    expect([code, releases[0]?.declared?.changes]).toMatchObject([1, [{ field: 'chart.templates/config.yaml' }]]);
     write([{}, { namespace: 'kube-system' }]);
     expect(await json<Report>(['diff', flag, reader])).toMatchObject({
       code: 2,
@@ -139,7 +139,7 @@ describe.concurrent('a helmfile', () => {
     const keep = (...more: string[]) => cluster.keelson(['keep', 'app', '--as=values', flag, ...more]);
     expect(await keep()).toMatchObject({
       code: 0,
-      stderr: expect.stringMatching(/other comes from the values file prod.yaml/),
+      stderr: expect.stringMatching(/other comes from the values file \S+prod.yaml/),
     });
     expect(await keep(`--write=${folder}/stray.yaml`)).toMatchObject({
       code: 2,
@@ -219,4 +219,17 @@ it.concurrent('a Terraform plan hides what is sensitive, and names what is unkno
     plans: [{ name: 'app', summary: { wiped: 1 } }, { instead: 'uninstall' }],
   });
   expect(report.text + plans.text).not.toMatch(/-words/);
+  expect(plans.plans[0]?.objects[0]?.advice).toContain(flag);
+});
+
+it.concurrent('a write-only value is hidden, though no plan has it', async ({ expect }) => {
+  const [namespace, tofu] = [await cluster.namespace(), await Tofu.init(cluster)];
+  const secret = { set_wo: [{ name: 'hello', value: 'hidden-words' }], set_wo_revision: 1 };
+  const releases = { app: { name: 'app', namespace, chart: chart(), wait: false, ...secret } };
+  await tofu.plan(releases);
+  await tofu.apply();
+  await edit(namespace, { hello: 'moon' });
+  const { text } = await json<Report>(['diff', `--terraform=${await tofu.plan(releases)}`]);
+  expect(text).toMatch(/"expected": "\(hidden\)".*write-only|write-only.*"expected": "\(hidden\)"/s);
+  expect(text).not.toContain('-words');
 });

@@ -73,7 +73,7 @@ describe('a helm_release', () => {
     [['a'], 0, 'values[1]'],
   ])('says what overrides %j after layer %s', (path, after, label) => {
     const release = declared({ values: ['a: {x: 1, z: 1}', 'a: {x: 2}'], set: [set('b', 'flat')] });
-    expect(overridingLayer(release, path, after)?.label).toBe(label);
+    expect(overridingLayer(release.layers.slice((after ?? -1) + 1), path)?.label).toBe(label);
   });
 
   it.each<[string, JsonObject, JsonObject, string[]]>([

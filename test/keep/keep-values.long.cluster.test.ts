@@ -185,8 +185,8 @@ describe('keep --as values for a HelmRelease', () => {
 it('finds a value that only a template names, one to which it adds, and the key that makes a port', async () => {
   const namespace = await cluster.namespace();
   const chart = cluster.chart({
-    'values.yaml': '{tcp: {}, minReadySeconds: 5}',
-    'templates/all.yaml': `${configMap('app', '{LOG: {{ .Values.level | default "info" }} }')}---
+    'values.yaml': '{tcp: {}, env: {}, minReadySeconds: 5}',
+    'templates/all.yaml': `${configMap('app', '{LOG: {{ .Values.level | default "info" }}, {{ range $k, $v := .Values.env }}{{ $k }}: {{ $v }},{{ end }} }')}---
 apiVersion: v1
 kind: Service
 metadata: {name: app}

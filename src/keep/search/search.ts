@@ -140,7 +140,8 @@ async function takeStep(task: Search, from: Trial, goal: Mismatch, { ref, levels
     const effects = await sideEffectsOf(task, from, trial);
     const added = effects.filter(({ id }) => trial.mismatches.some((mismatch) => mismatch.id === id));
     const objects = added.filter(({ type }) => type === 'lacking');
-    const cost = added.filter((mismatch) => !isChecksum(mismatch)).length;
+    const cost =
+      added.filter((mismatch) => !isChecksum(mismatch)).length + (trial.repeatsKeys && !from.repeatsKeys ? 1 : 0);
     if (objects.length > 0) miss ??= { why: 'deletes', edits, objects };
     else if (!edits.every(task.isPrintable)) miss = { why: 'secret', edits };
     else if (!best || cost < best.cost) best = { trial, cost, edits };

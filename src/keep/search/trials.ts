@@ -36,6 +36,8 @@ export interface Mismatch {
 export interface Trial {
   readonly edits: readonly Edit[];
   readonly mismatches: readonly Mismatch[];
+  /** True if the render has a key twice in one map. Helm takes the last, and stricter tools refuse it. */
+  readonly repeatsKeys?: boolean;
 }
 
 /** Renders each set of edits once, and separates their effects from noise, such as random passwords. */
