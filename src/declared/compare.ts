@@ -9,7 +9,7 @@ import type { DeclaredReport } from '../report/report.js';
 import { showDifference, type ValueDifference, valueDifferences } from '../report/value-changes.js';
 import { chartDifferences } from './chart.js';
 import { mergeLayers, overridingLayer, touches } from './layers.js';
-import type { DeclaredRelease, Layer } from './release.js';
+import type { DeclaredRelease } from './release.js';
 
 const MOST_NAMED = 5;
 
@@ -37,13 +37,12 @@ export async function compareWithDeclared(context: ReleaseContext, wanted: Decla
   const redactor = Redactor.create({ release: earlier && release, earlier, masks: settings.mask });
   for (const secret of wanted.secrets) redactor.learnSecretText(secret);
   for (const side of earlier ? [values, record.values] : []) redactor.learnFrom(undefined, side);
-  const changes = differences
-    .map((one) => {
-      const shown = showDifference(one, redactor);
-      // A file's name is no key for `--set`, so its dots need no escape.
-      return one.path[0] === 'chart' && one.path.length === 2 ? { ...shown, field: one.path.join('.') } : shown;
-    })
-    .map(({ field, before, after }) => ({ field, expected: before, actual: after }));
+  const changes = differences.map((one) => {
+    const { field, before, after } = showDifference(one, redactor);
+    // A file's name is no key for `--set`, so its dots need no escape.
+    const isOfChart = one.path[0] === 'chart' && one.path.length === 2;
+    return { field: isOfChart ? one.path.join('.') : field, expected: before, actual: after };
+  });
   const errors = describeUnknown(wanted);
   const named = reused.slice(0, MOST_NAMED).map(({ path }) => redactor.name(describeValue(path)));
   const more = reused.length > MOST_NAMED ? ` and ${reused.length - MOST_NAMED} more` : '';
@@ -71,13 +70,12 @@ export function differencesOf(
   { layers, flags }: Pick<DeclaredRelease, 'layers' | 'flags'>,
   { values }: Pick<FullRecord, 'values'>,
 ): Record<'counted' | 'reused', ValueDifference[]> {
-  const lastOn = (path: readonly string[]): Layer | undefined => overridingLayer(layers, path);
   const declared = mergeLayers(layers.filter(({ unknown }) => !unknown));
   // A later `set` may change only one item of a list that is not known.
   const isKnown = ({ path, before }: ValueDifference): boolean =>
-    Array.isArray(before) && lastOn(path)?.set
+    Array.isArray(before) && overridingLayer(layers, path)?.set
       ? !layers.some((one) => one.unknown && touches(one, path))
-      : !lastOn(path)?.unknown;
+      : !overridingLayer(layers, path)?.unknown;
   const known = valueDifferences(declared, values).filter(isKnown);
   const isReused = ({ before }: ValueDifference): boolean => before === undefined && flags.includes('--reuse-values');
   return { counted: known.filter((one) => !isReused(one)), reused: known.filter(isReused) };

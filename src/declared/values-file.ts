@@ -22,7 +22,8 @@ export async function obstaclesIn(
   release: DeclaredRelease,
   all: readonly DeclaredRelease[],
 ): Promise<Obstacle> {
-  const own = await layerOfFile(release, file);
+  const layerIn = await layerFinder(file);
+  const own = await layerIn(release);
   if (own < 0) {
     const labels = release.layers.filter(({ set }) => !set).map(({ label }) => label);
     throw new InputError(
@@ -30,7 +31,7 @@ export async function obstaclesIn(
     );
   }
   const others = all.filter((one) => releaseKey(one) !== releaseKey(release) || one.context !== release.context);
-  const places = await Promise.all(others.map(async (other) => ({ other, index: await layerOfFile(other, file) })));
+  const places = await Promise.all(others.map(async (other) => ({ other, index: await layerIn(other) })));
   const withoutFile = release.layers.filter((_, index) => index !== own);
   return ({ path, value }, deleted) => {
     // A `set` of one item leaves the others of a list as the file has them.
@@ -49,18 +50,18 @@ export async function obstaclesIn(
   };
 }
 
-/** Returns the number of the layer that a file is, or -1. Terraform names no files, so there it goes by the content. */
-async function layerOfFile({ layers }: DeclaredRelease, file: string): Promise<number> {
+/** Returns a function that says which of a release's layers a file is, or -1. Terraform names no files, so there it goes by the content. */
+async function layerFinder(file: string): Promise<(release: DeclaredRelease) => Promise<number>> {
   const resolved = (path: string): Promise<string> => realpath(path).catch(() => path);
-  const [wanted, files] = await Promise.all([
-    resolved(file),
-    Promise.all(layers.map((layer) => layer.file && resolved(layer.file))),
-  ]);
+  const wanted = await resolved(file);
   const text = await readFile(file).then(
     (bytes) => decodeFile(bytes, file),
     () => undefined,
   );
   const content = text === undefined ? undefined : (tryParseYaml(text)?.[0] ?? {});
   const isLike = ({ mayBeFile, values }: Layer): boolean => mayBeFile === true && equal(values, content);
-  return Math.max(files.lastIndexOf(wanted), layers.findIndex(isLike));
+  return async ({ layers }) => {
+    const files = await Promise.all(layers.map((layer) => layer.file && resolved(layer.file)));
+    return Math.max(files.lastIndexOf(wanted), layers.findIndex(isLike));
+  };
 }
