@@ -42,7 +42,9 @@ export type { Risk } from './drift/risk/risk.js';
 export type { KeepValuesOptions, Kept, KeptValues } from './keep/index.js';
 export { ApiError, ConnectionError } from './kube/api-error.js';
 export type {
+  Danger,
   PlannedChange,
+  PlannedHook,
   PlannedManualChange,
   PlannedObject,
   PlanOptions,

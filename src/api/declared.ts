@@ -4,7 +4,6 @@ import pLimit from 'p-limit';
 import { expectedFailure, InputError, KeelsonError } from '../common/errors.js';
 import { inPrivateFolder } from '../common/io/private-folder.js';
 import type { Environment } from '../common/io/subprocess.js';
-import { objectKey } from '../common/object.js';
 import {
   compareWithDeclared,
   type Declaration,
@@ -25,10 +24,10 @@ import {
   failing,
   joinPlans,
   type PlanOptions,
+  planUninstall,
   planUpgrade,
   type UpgradePlan,
   type UpgradePlans,
-  uninstallPlan,
   withoutUpgrade,
 } from '../plan/index.js';
 import type { Cluster } from '../release/cluster.js';
@@ -58,7 +57,7 @@ export interface DeclaredOptions {
   readonly signal?: AbortSignal;
 }
 
-export type PlanDeclaredOptions = DeclaredOptions & Pick<PlanOptions, 'policies' | 'onProgress'>;
+export type PlanDeclaredOptions = DeclaredOptions & Pick<PlanOptions, 'policies' | 'readOnly' | 'onProgress'>;
 
 /** What the calls here need of a `Keelson`. */
 export interface DeclaredHost {
@@ -189,19 +188,19 @@ export function planDeclared(host: DeclaredHost, options: PlanDeclaredOptions): 
 async function planOne(
   host: DeclaredHost,
   release: DeclaredRelease,
-  { declarations, helm: named, policies, signal }: PlanDeclaredOptions,
+  { declarations, helm: named, policies, readOnly, signal }: PlanDeclaredOptions,
 ): Promise<UpgradePlan | undefined> {
   const { cluster, env } = host;
   const { name, namespace, action, chart, secrets } = release;
   signal?.throwIfAborted();
-  if (action === 'uninstall' || action === 'replace') return planUninstall(host, release);
+  if (action === 'uninstall' || action === 'replace') return planRemoval(host, release);
   const problem = release.problem ?? describeUnknown(release)[0];
   if (problem !== undefined) throw new KeelsonError(problem);
   const helm = named ?? release.helm ?? 'helm';
   const imitatesHelm3 = release.mergesAsHelm3 && (await findHelm({ command: helm, env }, signal)).major === 4;
   const { values, flags: integers } = upgradeValuesOf(release);
   const flags = ['--install', ...release.flags, ...integers, ...(imitatesHelm3 ? ['--server-side=false'] : [])];
-  const upgrade = { release: name, namespace, chart: chart?.ref, flags, helm, policies, signal };
+  const upgrade = { release: name, namespace, chart: chart?.ref, flags, helm, policies, readOnly, signal };
   const plan = await planUpgrade(cluster, env, upgrade, { values, secrets, keepFlags: flagsNaming(declarations) });
   if (action === 'none') return withoutUpgrade(plan);
   if (action === 'install' && plan.revision !== undefined)
@@ -215,19 +214,13 @@ async function planOne(
   return imitatesHelm3 ? { ...plan, notes: [...plan.notes, note] } : plan;
 }
 
-async function planUninstall(host: DeclaredHost, release: DeclaredRelease): Promise<UpgradePlan | undefined> {
+async function planRemoval(host: DeclaredHost, release: DeclaredRelease): Promise<UpgradePlan | undefined> {
   const scan = await host.scan([release]);
   const [[checked], [report]] = [checkedIn(scan), reportWithSecretsOf(host, scan, [release]).releases];
   if (!report || report.status === 'uninstalled') return undefined;
   if (!checked)
     throw new KeelsonError(`It will be uninstalled, and is not checked. ${report.message ?? report.errors[0]}`);
-  const plan = uninstallPlan(checked.context.release, (key) => {
-    const { changes = [], exempt = [] } = report.objects.find((one) => objectKey(one) === key) ?? {};
-    const paused = exempt.flatMap(({ cause, reason: _reason, type, ...change }) =>
-      cause === 'paused' && type ? { ...change, type, exempt: cause } : [],
-    );
-    return [...changes, ...paused];
-  });
+  const plan = await planUninstall(checked, report);
   const note = 'It is then installed again, which cannot be tried while it exists.';
   return release.action === 'replace' ? { ...plan, notes: [...plan.notes, note] } : plan;
 }

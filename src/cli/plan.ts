@@ -18,6 +18,9 @@ import { interruptSignal, print, usesColor, withProgress } from './terminal.js';
 interface PlanFlags extends ScopeFlags, OutputFlags, DeclarationFlags {
   readonly helm?: string;
   readonly exitCode?: boolean;
+  readonly failOn?: 'danger';
+  readonly rollback?: string | true;
+  readonly readOnly?: boolean;
 }
 
 const RENDERERS = { text: renderPlanText, json: renderJson, markdown: renderPlanMarkdown, html: renderPlanHtml };
@@ -30,6 +33,13 @@ export function planCommand(): Command {
     .argument('[chart]', 'as helm takes it (default: the chart that the release stores)')
     .option('--helm <program>', 'the helm that will run the upgrade (default: helm on PATH)')
     .option('--exit-code', 'exit with 1 if the upgrade changes anything')
+    .addOption(
+      new Option('--fail-on <what>', 'exit with 1 on lost data, a fall in replicas or weaker security').choices([
+        'danger',
+      ]),
+    )
+    .option('--rollback [revision]', 'plan a helm rollback (default: to the revision before the last)')
+    .option('--read-only', 'send no dry run, and so need only the right to read')
     .addHelpText(
       'after',
       '\nExit codes: 0 the upgrade will succeed and wipe no manual change, 1 it will fail or wipe one, 2 could not tell.',
@@ -70,14 +80,20 @@ async function plan(
   const declarations = declarationsOf(flags);
   if (declarations && (chart !== undefined || helmFlags.length > 0))
     throw new InputError('The declaration gives the chart, the values and the flags of helm. Leave those out here.');
+  if (declarations && flags.rollback !== undefined)
+    throw new InputError('A rollback takes no declaration. Leave it out.');
   if (!declarations && release === undefined)
-    throw new InputError('Name a release, or give --helmfile or --terraform.');
+    throw new InputError(
+      flags.rollback ? 'Name the release before --rollback.' : 'Name a release, or give --helmfile or --terraform.',
+    );
+  const rollback =
+    flags.rollback === undefined ? undefined : flags.rollback === true ? 0 : Number(flags.rollback || Number.NaN);
   const { policies } = await withPolicies(flags);
   const helm = flags.helm ?? helmUnderHelm(process.env);
   const signal = interruptSignal();
   try {
     const place = placeOfUpgrade(flags, process.env);
-    const shared = { helm, policies, signal };
+    const shared = { helm, policies, readOnly: flags.readOnly, signal };
     const result = await usingCluster({ ...flags, ...place, signal }, (keelson) =>
       withProgress<UpgradePlan | UpgradePlans>((_, onProgress) =>
         declarations
@@ -92,6 +108,7 @@ async function plan(
               ...shared,
               release: release ?? '',
               chart,
+              rollback,
               flags: helmFlags,
               namespace: place.namespace,
               onProgress,
@@ -100,7 +117,7 @@ async function plan(
     );
     if ('plans' in result) printWarnings(result.warnings);
     print(RENDERERS[flags.output](result, { verbose: flags.verbose, color: usesColor() }));
-    process.exitCode = exitCodeOf(result, flags.exitCode === true);
+    process.exitCode = exitCodeOf(result, flags);
   } catch (error) {
     if (!signal.aborted) throw error;
     // helm has ended and its files are gone. A pipe that values were to come through may still be open.
@@ -108,14 +125,12 @@ async function plan(
   }
 }
 
-function exitCodeOf(plan: UpgradePlan | UpgradePlans, anyChange: boolean): number {
+function exitCodeOf(plan: UpgradePlan | UpgradePlans, flags: PlanFlags): number {
   if ('plans' in plan)
-    return Math.max(
-      plan.errors.length > 0 ? EXIT.error : EXIT.ok,
-      ...plan.plans.map((one) => exitCodeOf(one, anyChange)),
-    );
+    return Math.max(plan.errors.length > 0 ? EXIT.error : EXIT.ok, ...plan.plans.map((one) => exitCodeOf(one, flags)));
   const { outcome, summary, unchecked } = plan;
-  if (outcome === 'fails' || summary.wiped > 0) return EXIT.drift;
+  if (outcome === 'fails' || summary.wiped + summary.conflict > 0 || (flags.failOn && summary.dangers > 0))
+    return EXIT.drift;
   if (unchecked.length > 0) return EXIT.error;
-  return anyChange && summary.create + summary.update + summary.delete > 0 ? EXIT.drift : EXIT.ok;
+  return flags.exitCode && summary.create + summary.update + summary.delete + summary.hooks > 0 ? EXIT.drift : EXIT.ok;
 }

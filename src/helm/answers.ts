@@ -29,6 +29,12 @@ export function statusAnswer(code: number, reason?: string, message?: string): R
   return answerWith(statusObject(code, reason, message), code);
 }
 
+/** Returns the texts of an answer's `Warning` headers, such as those of PodSecurity. */
+export function warningsIn({ headers }: RelayedAnswer): string[] {
+  const quoted = [headers.warning ?? []].flat().flatMap((line) => [...line.matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)]);
+  return quoted.map(([, text = '']) => Buffer.from(text.replace(/\\(.)/g, '$1'), 'latin1').toString());
+}
+
 /** Parses the Status in a refused request's answer. It returns undefined if the server accepted the request. */
 export function refusalIn(answer: RelayedAnswer): Refusal | undefined {
   if (answer.status >= 200 && answer.status < 300) return undefined;

@@ -73,6 +73,8 @@ export interface Hook {
   readonly path: string;
   readonly manifest: string;
   readonly events: readonly string[];
+  /** When Helm deletes its object. */
+  readonly deletePolicies: readonly string[];
   /** True for a Job or the like, which may write to other objects. */
   readonly runsCode: boolean;
   /** True if its object is meant to be there after it has run. */
@@ -237,13 +239,15 @@ function hookFrom(hook: Json): Hook {
   const kind = textAt(hook, 'kind');
   const events = stringsAt(hook, 'events');
   const runsCode = CODE_KINDS.includes(kind);
-  const isDeletedAfterRun = stringsAt(hook, 'delete_policies').includes('hook-succeeded');
+  const policies = stringsAt(hook, 'delete_policies');
+  const isDeletedAfterRun = policies.includes('hook-succeeded');
   return {
     kind,
     name: textAt(hook, 'name'),
     path: textAt(hook, 'path'),
     manifest: textAt(hook, 'manifest'),
     events,
+    deletePolicies: policies.length > 0 ? policies : ['before-hook-creation'],
     runsCode,
     lasts: !runsCode && !isDeletedAfterRun && events.some((event) => DEPLOY_EVENT.test(event)),
     phase: textAt(hook, 'last_run', 'phase'),

@@ -6,6 +6,7 @@ import { isSecret } from '../common/object.js';
 import { STORAGE } from '../helm/storage.js';
 import { IMMUTABLE_FIELD } from '../kube/resource.js';
 import type { UpgradeDryRun } from './dry-run/upgrade.js';
+import type { HookOutcome } from './hooks.js';
 import type { ManualChange, ObjectOutcome, UpgradeProblem } from './outcomes.js';
 
 /** These say how helm checks the server's certificate. A plan connects as the kubeconfig says. */
@@ -14,6 +15,7 @@ const TLS_VARIABLES = ['HELM_KUBECAFILE', 'HELM_KUBETLS_SERVER_NAME', 'HELM_KUBE
 /** Says why the upgrade fails on one object. */
 export function describeUpgradeProblem(problem: UpgradeProblem): string {
   if (problem.kind === 'unserved') return 'The cluster does not serve this kind in this API version.';
+  if (problem.kind === 'leftover') return 'It exists already, and Helm will not delete it before the hook runs.';
   if (problem.kind === 'foreign') {
     const { name, namespace } = problem.claim;
     return name
@@ -50,6 +52,7 @@ export function adviceOn(
   }
   if (problem.kind === 'unserved')
     return 'Install its CRD first, or use a chart that has an API version which is served.';
+  if (problem.kind === 'leftover') return 'Delete it, or add before-hook-creation to its helm.sh/hook-delete-policy.';
   if (problem.kind === 'foreign') return 'Rename it in the chart, delete the live object, or pass --take-ownership.';
   const { refusal } = problem;
   const conflicts = manual.filter(({ fate }) => fate === 'conflict');
@@ -88,6 +91,24 @@ export function adviceOnRelease({ obstacle, upgrade, gateway }: UpgradeDryRun): 
     return 'Correct the chart, or install the CRDs that it needs. For a removed API in the stored release, run "helm mapkubeapis".';
   if (gateway.recordRefusal?.status === 404) return 'Create the namespace, or pass --create-namespace.';
   return 'Put right what the message names, and plan again.';
+}
+
+/** Warns of the CRDs that will not be applied, and of a hook that may make a refused write work. */
+export function warningsOn(
+  crds: readonly string[],
+  outcomes: readonly ObjectOutcome[],
+  hooks: readonly HookOutcome[],
+): string[] {
+  const before = hooks.filter(({ runsAt, runsCode, problem }) => runsAt?.startsWith('pre-') && runsCode && !problem);
+  const names = before.map(({ ref }) => `${ref.kind} ${ref.name}`).join(', ');
+  const isRefused = outcomes.some(({ problem }) => problem?.kind === 'refused');
+  return [
+    crds.length > 0 &&
+      `Helm only creates what crds/ has, at an install, and never updates it. So the cluster will not get the chart's version of: ${crds.join(', ')}. Apply them first, from "helm show crds".`,
+    isRefused &&
+      names &&
+      `The writes were tried without what the hooks before them do, which may make them work: ${names}.`,
+  ].flatMap((warning) => warning || []);
 }
 
 /** Says whether the plan is of a release in ConfigMaps, which helm will not find while `HELM_DRIVER` is unset. */

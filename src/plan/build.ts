@@ -3,42 +3,42 @@ import { type ErrorCode, KeelsonError, messageOf } from '../common/errors.js';
 import { describePath, pointerOf } from '../common/field-path.js';
 import { inPrivateFolder } from '../common/io/private-folder.js';
 import type { Environment } from '../common/io/subprocess.js';
-import { entriesOf } from '../common/json.js';
-import { describeRef, isSecret, type ObjectRef, objectKey, refOf } from '../common/object.js';
+import { describeRef, type ObjectRef, objectKey } from '../common/object.js';
+import { formatTime } from '../common/units.js';
 import { compactYaml } from '../common/yaml/writer.js';
-import { KEEP_POLICY, parseManifest } from '../helm/manifest.js';
+import { KEEP_POLICY } from '../helm/manifest.js';
 import { pendingHooksOf } from '../helm/record.js';
 import { releaseKey } from '../helm/revision-ref.js';
-import type { MaskRule } from '../policy/rules.js';
 import { settingsFor } from '../policy/settings.js';
 import type { Cluster } from '../release/cluster.js';
-import {
-  type EarlierSecrets,
-  earlierRevisions,
-  readEarlierSecrets,
-  readPastSecrets,
-  withTexts,
-} from '../release/earlier-secrets.js';
+import { earlierRevisions, readEarlierSecrets, readPastSecrets, withTexts } from '../release/earlier-secrets.js';
 import { readPolicies } from '../release/read-policies.js';
 import { objectReport } from '../report/build.js';
-import { isCredential } from '../report/masking/credential-names.js';
-import { Redactor } from '../report/masking/redactor.js';
-import { withoutWords } from '../report/masking/secret-finder.js';
-import { adviceOn, adviceOnRelease, describeUpgradeProblem, needsDriver, notesOnEnvironment } from './advice.js';
+import type { Redactor } from '../report/masking/redactor.js';
+import { adviceOn, adviceOnRelease, needsDriver, notesOnEnvironment, warningsOn } from './advice.js';
 import type { UpgradeChange } from './changes.js';
+import { contentsOf } from './contents.js';
+import { unappliedCrds } from './crds.js';
+import { dangersOf, type Transition } from './dangers.js';
 import { dryRunUpgrade, type UpgradeDryRun } from './dry-run/upgrade.js';
-import { type KeyedText, readPipedValues, textsGivenBy, textsIn } from './dry-run/values-flags.js';
-import { type ObjectOutcome, outcomesOf, type UpgradeProblem } from './outcomes.js';
-import { summaryOf } from './summary.js';
-import { hasFlag, parseUpgradeFlags } from './upgrade-flags.js';
+import { readPipedValues, textsGivenBy } from './dry-run/values-flags.js';
+import { writtenDespiteFailure } from './half-done.js';
+import { type HookOutcome, hookOutcomesOf } from './hooks.js';
+import { type Masks, masksFor } from './masks.js';
+import { type ObjectOutcome, outcomesOf } from './outcomes.js';
+import { withSummary } from './summary.js';
+import { checkRollback, hasFlag, parseUpgradeFlags } from './upgrade-flags.js';
 import type {
   DeclaredValues,
   PlannedChange,
+  PlannedHook,
   PlannedManualChange,
   PlannedObject,
   PlanOptions,
   UpgradePlan,
 } from './upgrade-plan.js';
+
+const HOLDS_DATA = /^(PersistentVolume(Claim)?|Namespace|CustomResourceDefinition)$/;
 
 /** Dry-runs an upgrade, and returns what it would do, with Secret values masked. */
 export function makePlan(
@@ -50,18 +50,25 @@ export function makePlan(
   const { release: name, chart, helm: command = 'helm', signal = new AbortController().signal, onProgress } = options;
   const namespace = options.namespace || cluster.client.connection.namespace;
   const parsed = parseUpgradeFlags([...(declared ? ['--values=-'] : []), ...(options.flags ?? [])]);
+  const { rollback, readOnly } = options;
+  if (rollback !== undefined) checkRollback(rollback, chart, parsed);
   // A connection may be kept for long, and CRDs come and go.
   cluster.forget();
   return inPrivateFolder(async (folder) => {
     const input = declared && Buffer.from(compactYaml(declared.values));
     const { flags, piped } = await unlessAborted(readPipedValues(parsed, input), [signal]);
-    const setting = { helm: { command, env, asUser: true }, folder, piped, signal };
+    const setting = { helm: { command, env, asUser: true }, folder, piped, rollback, readOnly, signal };
     const policies = readPolicies(cluster, options.policies);
     const dryRun = await dryRunUpgrade(cluster, { ...setting, name, namespace, chart, flags, policies, onProgress });
     const given = dryRun.error ? await textsGivenBy(flags, piped) : [];
-    const outcomes = await outcomesOf(cluster, dryRun);
+    const [outcomes, hooks, crds] = await Promise.all([
+      outcomesOf(cluster, dryRun),
+      hookOutcomesOf(cluster, dryRun),
+      unappliedCrds(cluster, dryRun),
+    ]);
     const stored = dryRun.stored ?? dryRun.unseen;
-    const showsValues = dryRun.error || outcomes.some(({ changes, manual }) => changes.length + manual.length > 0);
+    const showsValues =
+      dryRun.error || [...outcomes, ...hooks].some(({ changes, manual }) => changes.length + manual.length > 0);
     const revisions = stored && showsValues ? earlierRevisions(stored) : [];
     const earlier = await (dryRun.context && showsValues
       ? readPastSecrets(dryRun.context, revisions)
@@ -70,20 +77,41 @@ export function makePlan(
     const all = [...(options.policies ?? []), ...(await policies.inCluster())];
     const { mask } = settingsFor({ name, namespace }, all);
     const masks = masksFor(dryRun, given, withTexts(earlier, declared?.secrets ?? []), mask);
-    return buildPlan(dryRun, outcomes, masks, declared?.keepFlags ?? []);
+    assertConclusive(dryRun, outcomes, masks.helmError);
+    const dangers = await dangersOf(
+      transitionsOf(outcomes, hooks),
+      (holder) => contentsOf(cluster.client, holder),
+      masks.redactor,
+    );
+    const made = { context: cluster.client.connection.context, at: formatTime(cluster.now()), dangers };
+    return withSummary({ ...buildPlan(dryRun, { outcomes, hooks, crds }, masks, declared?.keepFlags ?? []), ...made });
   });
 }
 
-/** Puts the plan together. It throws if the dry run says nothing about the real upgrade. */
+/** A deletion that is refused does not happen. A hook that runs counts with what it changes, and with the object that it replaces. */
+function transitionsOf(outcomes: readonly ObjectOutcome[], hooks: readonly HookOutcome[]): Transition[] {
+  return [
+    ...outcomes.filter(({ action, problem }) => action !== 'none' && !(action === 'delete' && problem)),
+    ...hooks.filter(({ action, runsAt }) => runsAt && action !== 'none'),
+    ...hooks.flatMap(({ ref, replaces }) => (replaces && HOLDS_DATA.test(ref.kind) ? { ref, before: replaces } : [])),
+  ];
+}
+
+interface Findings {
+  readonly outcomes: readonly ObjectOutcome[];
+  readonly hooks: readonly HookOutcome[];
+  /** The names of the CRDs in `crds/` that will not be applied. */
+  readonly crds: readonly string[];
+}
+
 function buildPlan(
   dryRun: UpgradeDryRun,
-  outcomes: readonly ObjectOutcome[],
+  { outcomes, hooks: hookOutcomes, crds }: Findings,
   masks: Masks,
   keepFlags: readonly string[],
-): UpgradePlan {
+): Omit<UpgradePlan, 'context' | 'at' | 'dangers' | 'summary'> {
   const { upgrade, gateway, stored, context, inspections } = dryRun;
   const { redactor, helmError, earlier } = masks;
-  assertConclusive(dryRun, outcomes, helmError);
   const notes = notesOnEnvironment(dryRun);
   const objects: PlannedObject[] = [];
   for (const outcome of outcomes) {
@@ -97,7 +125,16 @@ function buildPlan(
     const object = plannedObject(effective, dryRun, masks, adviceOn(effective, dryRun, keepFlags));
     if (object.action !== 'none' || object.manual.length > 0 || object.error) objects.push(object);
   }
-  const errors = objects.filter(({ error }) => error).length;
+  const hookObjects = hookOutcomes
+    .map(
+      (hook): PlannedHook => ({
+        ...plannedObject(hook, dryRun, masks, adviceOn(hook, dryRun, keepFlags)),
+        events: hook.events,
+        runsAt: hook.runsAt,
+      }),
+    )
+    .filter(({ action, error, warnings }) => action !== 'none' || error || warnings);
+  const errors = [...objects, ...hookObjects].filter(({ error }) => error).length;
   const { record, recordRefusal } = gateway;
   const unstorable = recordRefusal && `Helm cannot store the revision: ${redactor.message(recordRefusal.message)}`;
   const blocked = recordRefusal && recordRefusal.kind !== 'lacks-right' ? unstorable : undefined;
@@ -118,10 +155,15 @@ function buildPlan(
   const unread = inspections.flatMap((one) =>
     one.state === 'error' ? `${describeRef(one.object.ref)}: ${messageOf(one.error)}` : [],
   );
+  const fails = Boolean(error) || errors > 0;
+  const reachesWrites = stored && record && !dryRun.obstacle && !blocked;
   return {
     name: upgrade.name,
     namespace: upgrade.namespace,
-    outcome: error || errors > 0 ? 'fails' : 'succeeds',
+    rollbackTo: upgrade.rollback === undefined ? undefined : upgrade.rollback || (stored?.head.revision ?? 1) - 1,
+    outcome: fails ? 'fails' : upgrade.readOnly ? 'unknown' : 'succeeds',
+    warnings: warningsOn(crds, outcomes, hookOutcomes),
+    halfDone: fails && reachesWrites ? writtenDespiteFailure(objects, hookObjects) : undefined,
     needsDriver: needsDriver(dryRun) ? 'configmap' : undefined,
     revision: stored?.head.revision,
     helm: dryRun.helmVersion,
@@ -130,70 +172,13 @@ function buildPlan(
     advice: error && adviceOnRelease(dryRun),
     objects,
     hooks: hooks.map(({ event, kind, name }) => ({ event, kind, name })),
+    hookObjects,
     notes,
     unchecked: [...(context?.release.problems ?? []), ...unread].map((text) => redactor.message(text)),
-    summary: summaryOf(objects, error),
   };
 }
 
-type Masks = ReturnType<typeof masksFor>;
-
-/**
- * Hides the Secret values and credentials that a dry run saw: stored, live, looked up, rendered, or made by a hook.
- * `given` are the values that helm was given.
- */
-function masksFor(dryRun: UpgradeDryRun, given: KeyedText[], earlier: EarlierSecrets, masks: readonly MaskRule[]) {
-  const { gateway, current, upgrade, targetNamespace, context, inspections } = dryRun;
-  const declared = [current, gateway.record]
-    .flatMap((record) => (record ? [record, ...record.hooks] : []))
-    .flatMap(({ manifest }) => parseManifest(manifest, upgrade.name, targetNamespace).objects);
-  const seen = [...gateway.writes.live, ...gateway.writes.all.flatMap(({ after }) => (after ? [after] : []))];
-  const secrets = [...[...declared, ...seen].filter((object) => isSecret(refOf(object))), ...gateway.listed].filter(
-    ({ type }) => type !== 'helm.sh/release.v1',
-  );
-
-  const newRedactor = (): Redactor => {
-    const redactor = Redactor.create({ release: context?.release, earlier, masks });
-    for (const { data } of secrets) redactor.learnSecretData(data);
-    // A manifest does not say whether its kind has namespaces, and the server's copy does.
-    const seenKeys = new Set(seen.map((object) => objectKey(refOf(object))));
-    for (const object of declared) {
-      const ref = refOf(object);
-      const unplaced = { ...ref, namespace: undefined };
-      const placed = { ...ref, namespace: ref.namespace ?? targetNamespace };
-      redactor.declare(seenKeys.has(objectKey(unplaced)) ? unplaced : placed, object);
-    }
-    redactor.learnFromInspections(inspections);
-    for (const object of seen) redactor.learnFrom(refOf(object), object);
-    return redactor;
-  };
-  const redactor = newRedactor();
-
-  /** Masks the server's message about one object. For a Secret it may quote any value, however short or ordinary. */
-  const refusal = (ref: ObjectRef, problem: UpgradeProblem): string => {
-    const masked = redactor.message(describeUpgradeProblem(problem));
-    if (!isSecret(ref)) return masked;
-    const encoded = secrets
-      .filter((secret) => refOf(secret).name === ref.name)
-      .flatMap(({ data }) => entriesOf(data).flatMap(([, value]) => textsIn(value).map(([, text]) => text)));
-    const values = encoded.flatMap((text) => [text, Buffer.from(text, 'base64').toString()]);
-    // A value of the wrong type is quoted as Go prints it, which no search for the value would find.
-    return withoutWords(masked, values).replace(/(got |Value:)[&{].*/g, '$1(hidden)');
-  };
-  const helmError = dryRun.error && maskHelmError(dryRun.error, [...given, ...textsIn(current?.values)], newRedactor());
-  return { redactor, earlier, refusal, helmError };
-}
-
-/** Until a chart has rendered, nobody knows which values go into Secrets, so all are hidden in helm's error. */
-function maskHelmError(message: string, values: readonly KeyedText[], redactor: Redactor): string {
-  for (const [key, text] of values) redactor.learnSecretText(text, key);
-  const passwords = values
-    .filter(([key, text]) => /pass|pwd|secret|token|key|pin\b/i.test(key) || isCredential(key, text))
-    .map(([, text]) => text)
-    .filter(({ length }) => length > 2);
-  return withoutWords(redactor.message(message), passwords);
-}
-
+/** Throws if the dry run says nothing about the real upgrade. */
 function assertConclusive(
   { gateway, obstacle, upgrade }: UpgradeDryRun,
   outcomes: readonly ObjectOutcome[],
@@ -201,7 +186,10 @@ function assertConclusive(
 ): void {
   const { record, recordRefusal, failedRead } = gateway;
   const failure = (why: string, code: ErrorCode = 'HELM'): KeelsonError =>
-    new KeelsonError(`Could not plan the upgrade of ${releaseKey(upgrade)}: ${why}`, { code });
+    new KeelsonError(
+      `Could not plan the ${upgrade.rollback === undefined ? 'upgrade' : 'rollback'} of ${releaseKey(upgrade)}: ${why}`,
+      { code },
+    );
   const denied = outcomes.find(({ problem }) => problem?.kind === 'refused' && problem.refusal.kind === 'lacks-right');
   // Whoever may not store a revision is not the one who will upgrade.
   if (denied && recordRefusal?.kind === 'lacks-right')
@@ -217,13 +205,14 @@ function assertConclusive(
 }
 
 function plannedObject(outcome: ObjectOutcome, dryRun: UpgradeDryRun, masks: Masks, advice?: string): PlannedObject {
-  const { ref, action, changes, problem, doubt } = outcome;
+  const { ref, action, changes, problem, doubt, warnings = [] } = outcome;
   return {
     ...ref,
     action,
     error: problem && masks.refusal(ref, problem),
     advice,
     unverified: doubt,
+    warnings: warnings.length > 0 ? warnings.map((text) => masks.redactor.message(text)) : undefined,
     changes: changes.map((change) => plannedChange(ref, change, masks.redactor)),
     manual: manualChanges(outcome, dryRun, masks.redactor),
   };
@@ -249,8 +238,12 @@ function manualChanges(
   });
 }
 
-function plannedChange(ref: ObjectRef, { at, before, after }: UpgradeChange, redactor: Redactor): PlannedChange {
+function plannedChange(
+  ref: ObjectRef,
+  { at, before, after, random }: UpgradeChange,
+  redactor: Redactor,
+): PlannedChange {
   const change = { path: pointerOf(at.path), field: describePath(at.path), expected: before, actual: after };
   const { path, field, expected, actual } = redactor.change(ref, { ...change, type: 'changed' }, at.path);
-  return { path, field, before: expected, after: actual };
+  return { path, field, before: expected, after: actual, random };
 }

@@ -1,6 +1,6 @@
 // Works out what an upgrade changes in one object, and what it does to each manual change. This file is pure.
 
-import { pointerOf } from '../common/field-path.js';
+import { describePath, fieldsOverlap, pointerOf } from '../common/field-path.js';
 import { entriesOf, equal, field, isObject, type Json, type JsonObject, listAt } from '../common/json.js';
 import { isAssigned } from '../drift/bookkeeping.js';
 import { type Difference, type Pair, pairAt } from '../drift/compare.js';
@@ -13,11 +13,26 @@ export interface UpgradeChange {
   readonly at: Cursor;
   readonly before?: Json;
   readonly after?: Json;
+  readonly random?: true;
 }
 
 /** Compares two states of one object. Both come from the server, so every difference counts, defaults included. */
 export function changesBetween(before: JsonObject, after: JsonObject, schema: Schema): UpgradeChange[] {
   return changesAt(Cursor.root(schema), before, after);
+}
+
+/** Marks the changes of the fields on which two renders of an object disagree. */
+export function withRandomMarked(
+  changes: readonly UpgradeChange[],
+  first: JsonObject | undefined,
+  second: JsonObject | undefined,
+  schema: Schema,
+): readonly UpgradeChange[] {
+  if (!first || !second || changes.length === 0) return changes;
+  const fields = changesBetween(first, second, schema).map(({ at }) => describePath(at.path));
+  const isRandom = ({ at }: UpgradeChange): boolean =>
+    fields.some((field) => fieldsOverlap(field, describePath(at.path)));
+  return changes.map((change) => (isRandom(change) ? { ...change, random: true } : change));
 }
 
 function isContent(at: Cursor): boolean {
@@ -52,7 +67,7 @@ function isReordered(pairs: readonly Pair[]): boolean {
 }
 
 /** Returns the value at a path of `live`, and its counterpart in `other`, where list items may have moved. */
-function valuesAt(at: Cursor, live: Json, other: Json): [Json | undefined, Json | undefined] {
+export function valuesAt(at: Cursor, live: Json, other: Json): [Json | undefined, Json | undefined] {
   const { parent, step } = at;
   if (!parent || step === undefined) return [live, other];
   const [liveParent, otherParent] = valuesAt(parent, live, other);

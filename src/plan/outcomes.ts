@@ -1,10 +1,9 @@
 // Combines what the dry run did to each object with the manual changes that the object has.
 
-import { dottedPath, keysOf, livePositions } from '../common/field-path.js';
+import { describePath } from '../common/field-path.js';
 import { dig, entriesOf, isObject, type Json, type JsonObject, objectAt, scalarsIn } from '../common/json.js';
-import { canonicalJson } from '../common/json-text.js';
 import { groupKind, labelOf, type ObjectRef, objectKey, refOf, resourceVersionOf, uidOf } from '../common/object.js';
-import { compare, type Difference } from '../drift/compare.js';
+import { compare } from '../drift/compare.js';
 import { type Finding, isShared } from '../drift/finding.js';
 import { Writer } from '../drift/managed-fields.js';
 import { roleOf } from '../drift/managers.js';
@@ -20,9 +19,11 @@ import type { ReleaseContext } from '../release/context.js';
 import { resourceFor } from '../release/inspect/dry-run.js';
 import { type Compared, changeOf, type Inspection, missingChange } from '../release/inspect/inspection.js';
 import type { Change } from '../release/state/journal-format.js';
-import { changesBetween, type Fate, fateOf, type UpgradeChange } from './changes.js';
+import { changesBetween, type Fate, fateOf, type UpgradeChange, withRandomMarked } from './changes.js';
+import { conflictsAmong, isPlaceOf } from './conflicts.js';
 import type { UpgradeDryRun } from './dry-run/upgrade.js';
 import type { DryRunWrite } from './dry-run/writes.js';
+import { hasFlag } from './upgrade-flags.js';
 
 const ALLOCATED = ['clusterIP', 'clusterIPs', 'nodePort', 'healthCheckNodePort'];
 
@@ -31,7 +32,9 @@ export type PlannedAction = 'create' | 'update' | 'delete' | 'none';
 export type UpgradeProblem =
   | { readonly kind: 'refused'; readonly refusal: Refusal }
   | { readonly kind: 'foreign'; readonly claim: Partial<ReleaseId> }
-  | { readonly kind: 'unserved' };
+  | { readonly kind: 'unserved' }
+  /** A hook's object is still there. */
+  | { readonly kind: 'leftover' };
 
 /** A controller that shares the field with the chart, a person's tool, or any other program. */
 type ConflictHolder = 'controller' | 'person' | 'program';
@@ -47,6 +50,10 @@ export interface ManualChange {
 export interface ObjectOutcome {
   readonly ref: ObjectRef;
   readonly action: PlannedAction;
+  /** The object as it is, and as the write leaves it. They are absent where nothing is written. */
+  readonly before?: JsonObject;
+  readonly after?: JsonObject;
+  readonly warnings?: readonly string[];
   readonly changes: readonly UpgradeChange[];
   readonly manual: readonly ManualChange[];
   readonly problem?: UpgradeProblem;
@@ -64,6 +71,10 @@ interface ObjectEvidence {
   readonly inspection?: Inspection;
   /** The object in the new revision. */
   readonly declared?: JsonObject;
+  /** The same in a second render. */
+  readonly again?: JsonObject;
+  /** True if a server-side apply has not been tried, and will not take fields from other managers. */
+  readonly isUntriedApply: boolean;
   readonly manualManagers: readonly string[];
   /** True if the server refuses the write as invalid, but would take `declared` as it is. */
   readonly isValidAlone: boolean;
@@ -72,14 +83,17 @@ interface ObjectEvidence {
 /** Returns what happens to each object that the release has or will have, in the order in which helm writes them. */
 export async function outcomesOf(cluster: Cluster, dryRun: UpgradeDryRun): Promise<ObjectOutcome[]> {
   const { upgrade, gateway, inspections, context, error, targetNamespace } = dryRun;
-  const writes = new Map(gateway.writes.all.map((write) => [objectKey(write.ref), write]));
+  const writes = new Map(dryRun.writes.all.map((write) => [objectKey(write.ref), write]));
   if (!gateway.record && writes.size === 0) {
     const unserved = unservedIn(error ?? '').map((ref) => ({ ...ref, namespace: ref.namespace ?? targetNamespace }));
     return unserved.map((ref) => ({ ref, action: 'create', changes: [], manual: [], problem: { kind: 'unserved' } }));
   }
   const inspected = new Map(inspections.map((inspection) => [inspection.object.key, inspection]));
-  const live = new Map(gateway.writes.live.map((object) => [objectKey(refOf(object)), object]));
+  const live = new Map(dryRun.writes.live.map((object) => [objectKey(refOf(object)), object]));
   const [next, current] = [declarationsOf(gateway.record, dryRun), declarationsOf(dryRun.current, dryRun)];
+  const again = declarationsOf(dryRun.secondRender, dryRun);
+  const isUntriedApply =
+    Boolean(upgrade.readOnly && gateway.record?.serverSideApply) && !hasFlag(upgrade.flags, 'force-conflicts');
   const refs = [
     ...[...writes.values()].map(({ ref }) => ref),
     ...inspections.map(({ object }) => object.ref),
@@ -102,7 +116,17 @@ export async function outcomesOf(cluster: Cluster, dryRun: UpgradeDryRun): Promi
         context !== undefined &&
         declared !== undefined &&
         (await wouldReplace(context, inspection, declared));
-      const outcome = outcomeOf({ ref, schema, write, inspection, declared, manualManagers, isValidAlone });
+      const outcome = outcomeOf({
+        ref,
+        schema,
+        write,
+        inspection,
+        declared,
+        again: again(ref),
+        isUntriedApply,
+        manualManagers,
+        isValidAlone,
+      });
       const isNew = declared && (!context || current(ref)?.apiVersion !== declared.apiVersion);
       const found = dryRun.obstacle === 'foreign-object' && isNew ? live.get(key) : undefined;
       const claim = found && claimOf(found);
@@ -116,8 +140,8 @@ export async function outcomesOf(cluster: Cluster, dryRun: UpgradeDryRun): Promi
 }
 
 function outcomeOf(evidence: ObjectEvidence): ObjectOutcome {
-  const { ref, schema, write, declared } = evidence;
-  const { verb, before, after, refusal, doubt } = write ?? {};
+  const { ref, schema, write, declared, again } = evidence;
+  const { verb, before, after, refusal, doubt, warnings } = write ?? {};
   let changes: UpgradeChange[] = [];
   if (verb === 'delete') changes = refusal || !before ? [] : changesBetween(before, {}, schema);
   else if (after) changes = changesBetween(before ?? {}, withoutAllocated(after, before, declared), schema);
@@ -132,7 +156,10 @@ function outcomeOf(evidence: ObjectEvidence): ObjectOutcome {
   return {
     ref,
     action: verb === undefined || idle ? 'none' : verb,
-    changes,
+    before,
+    after: after ?? (write && verb !== 'delete' ? declared : undefined),
+    warnings,
+    changes: withRandomMarked(changes, declared, again, schema),
     manual: manualChanges(evidence),
     problem: refusal && { kind: 'refused', refusal },
     conflictsWith: refusal && conflictHolders(refusal, evidence),
@@ -164,52 +191,6 @@ function declarationsOf(
   // The server ignores a namespace on an object that has none.
   const unplaced = new Map(objects.map((object) => [objectKey({ ...refOf(object), namespace: undefined }), object]));
   return (ref) => (ref.namespace ? placed : unplaced).get(objectKey(ref));
-}
-
-/**
- * Returns the differences that a refusal is about. A merge can be invalid in a field beside the changed one, as when the
- * chart's port has the name of an edited port. So if the chart's object is valid alone, the nearest differences are blamed.
- */
-export function conflictsAmong(
-  differences: readonly Difference[],
-  refusal: Refusal,
-  isValidAlone: boolean,
-): Set<Difference> {
-  return new Set(
-    refusal.causes.flatMap(({ field }) => {
-      const named = differences.filter((one) => isPlaceOf(one, field));
-      if (named.length > 0 || !isValidAlone) return named;
-      const nearest = Math.max(1, ...differences.map((one) => stepsInCommon(one, field)));
-      return differences.filter((one) => stepsInCommon(one, field) === nearest);
-    }),
-  );
-}
-
-/** Positions do not count, since a merge moves the items of a list. */
-function stepsInCommon({ at }: Difference, field: string): number {
-  const refused = field.replace(/\[.*?\]/g, '').split('.');
-  const names = keysOf(at.path);
-  const parting = names.findIndex((name, index) => name !== refused[index]);
-  return parting < 0 ? names.length : parting;
-}
-
-/** Checks whether the field that the server names in a refusal equals, contains or lies in that of the difference. */
-function isPlaceOf({ at }: Difference, field: string): boolean {
-  // The server names list items by key in a conflict, and by position in a failed validation.
-  const byKey = (at.atomicRoot ?? at).path.map((step) => {
-    if (typeof step === 'string') return `.${step}`;
-    const keys = entriesOf(step.key).map(([name, value]) => `${name}=${canonicalJson(value)}`);
-    return `[${step.key ? keys.sort().join(',') : `=${canonicalJson(step.item)}`}]`;
-  });
-  return overlaps(byKey.join(''), field) || overlaps(dottedPath(livePositions(at.path)), field);
-}
-
-function overlaps(place: string, named: string): boolean {
-  const isBelow = (inner: string, outer: string): boolean =>
-    inner.startsWith(`${outer}.`) || inner.startsWith(`${outer}[`);
-  // A conflict names the very field, and a dot after it may be part of another key. Validation may name all of `spec`.
-  if (named.startsWith('.')) return place === named || isBelow(named, place);
-  return place === named || isBelow(named, place) || (/[.[]/.test(named) && isBelow(place, named));
 }
 
 function conflictHolders({ causes }: Refusal, { inspection, manualManagers }: ObjectEvidence): ConflictHolder[] {
@@ -255,7 +236,13 @@ function manualChanges(evidence: ObjectEvidence): ManualChange[] {
   const deleted = write?.verb === 'delete' && !write.refusal;
   const after = write && write.verb !== 'delete' ? write.after : live;
   const made = findings.filter(({ verdict }) => verdict.kind !== 'server');
-  const conflicts = write?.refusal ? conflictsAmong(made, write.refusal, isValidAlone) : new Set<Finding>();
+  // Whoever has changed a field manages it, and an apply of another value conflicts with that.
+  const isContested = ({ by, at }: Finding): boolean =>
+    by !== undefined &&
+    differences.some((one) => one.type === 'changed' && describePath(one.at.path) === describePath(at.path));
+  const conflicts = write?.refusal
+    ? conflictsAmong(made, write.refusal, isValidAlone)
+    : new Set(evidence.isUntriedApply ? made.filter(isContested) : []);
   return findings.filter(isManual).map((finding) => ({
     change: changeOf(finding),
     fate: deleted ? 'wiped' : fateOf(finding, { live, after, declared, differences, conflicts }),

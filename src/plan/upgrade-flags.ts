@@ -75,6 +75,22 @@ export const UPGRADE_FLAGS: readonly UpgradeFlag[] = [
   { name: 'hide-notes', ...AFTER },
 ];
 
+/** Those of them that `helm rollback` has too. */
+const FOR_ROLLBACK = /^(force(-.*)?|server-side|no-hooks|wait(-for-jobs)?|timeout|cleanup-on-fail|history-max)$/;
+
+/** Throws unless these are arguments of `helm rollback`. */
+export function checkRollback(revision: number, chart: string | undefined, given: readonly GivenFlag[]): void {
+  if (!Number.isSafeInteger(revision) || revision < 0)
+    throw new InputError(
+      '--rollback takes the number of a revision, as "helm history" lists it. Name the release before it.',
+    );
+  const other = given.find(({ flag }) => !FOR_ROLLBACK.test(flag.name));
+  if (chart !== undefined || other)
+    throw new InputError(
+      `A rollback takes no ${other ? `--${other.flag.name}` : 'chart'}, since the revision has all. Leave it out.`,
+    );
+}
+
 /** Reads `--name value`, `--name=value` and `-f value`, as helm does. A switch that is turned off is left out. */
 export function parseUpgradeFlags(words: readonly string[]): GivenFlag[] {
   let given: GivenFlag[] = [];

@@ -13,6 +13,8 @@ export interface PlannedChange {
   /** The live value. */
   readonly before?: Shown;
   readonly after?: Shown;
+  /** Set if two renders disagree on it, so that the real upgrade will have yet another value. */
+  readonly random?: true;
 }
 
 /** A manual change as `diff` reports it, and what the upgrade does to it. */
@@ -33,6 +35,21 @@ export interface PlannedObject extends ObjectRef {
   readonly advice?: string;
   /** Why the server could not judge this write. */
   readonly unverified?: string;
+  /** What the server warns of, as that PodSecurity will refuse its pods. */
+  readonly warnings?: readonly string[];
+}
+
+/** A hook. Its `action` and `changes` say how it differs from the stored one. */
+export interface PlannedHook extends PlannedObject {
+  readonly events: readonly string[];
+  /** The first of them at which this upgrade runs it. */
+  readonly runsAt?: string;
+}
+
+export interface Danger {
+  readonly type: 'data-loss' | 'scale-down' | 'risk';
+  readonly object: ObjectRef;
+  readonly reason: string;
 }
 
 export interface UpgradePlan {
@@ -43,7 +60,18 @@ export interface UpgradePlan {
   readonly source?: string;
   /** Set there if the tool will run no upgrade: it uninstalls the release, or leaves it as it is. */
   readonly instead?: 'uninstall' | 'nothing';
-  readonly outcome: 'succeeds' | 'fails';
+  /** The kubeconfig context, and when the plan was made. */
+  readonly context: string;
+  readonly at: string;
+  /** For a rollback, the revision that it goes back to. */
+  readonly rollbackTo?: number;
+  /** It is `unknown` in a read-only plan, unless helm stops before its first write. */
+  readonly outcome: 'succeeds' | 'fails' | 'unknown';
+  readonly dangers: readonly Danger[];
+  /** What else a reviewer must know, such as that a changed `crds/` will not be applied. */
+  readonly warnings: readonly string[];
+  /** For an upgrade or a rollback that fails, the objects that helm writes all the same. */
+  readonly halfDone?: readonly ObjectRef[];
   /** Set if the release is stored where helm looks only under this `HELM_DRIVER`, and that variable is unset. */
   readonly needsDriver?: 'configmap';
   /** The release's last revision. Absent before its first install. */
@@ -59,11 +87,13 @@ export interface UpgradePlan {
   readonly objects: readonly PlannedObject[];
   /** The upgrade runs these. The plan did not. */
   readonly hooks: readonly { readonly event: string; readonly kind: string; readonly name: string }[];
+  /** The hooks that differ from the stored ones, will fail, or get a warning. */
+  readonly hookObjects: readonly PlannedHook[];
   /** What the plan cannot know, and what helm leaves as it is. */
   readonly notes: readonly string[];
   /** What could not be searched for manual changes. */
   readonly unchecked: readonly string[];
-  readonly summary: Readonly<Record<Exclude<PlannedAction, 'none'> | Fate | 'errors', number>>;
+  readonly summary: Readonly<Record<Exclude<PlannedAction, 'none'> | Fate | 'errors' | 'hooks' | 'dangers', number>>;
 }
 
 /** The plans for all that some declarations declare. */
@@ -94,6 +124,10 @@ export interface PlanOptions {
   readonly chart?: string;
   /** Flags of `helm upgrade`, as its command line has them: `['-f', 'values.yaml', '--reuse-values']`. */
   readonly flags?: readonly string[];
+  /** Plans `helm rollback` to this revision, or for 0 to the one before the last. */
+  readonly rollback?: number;
+  /** Sends no dry run, and so needs only the right to read. The outcome is then `unknown`. */
+  readonly readOnly?: boolean;
   /** The program that will run the upgrade. The default is `helm` on PATH. */
   readonly helm?: string;
   readonly policies?: readonly Policy[];

@@ -1,12 +1,10 @@
 import { describePath } from '../common/field-path.js';
-import { type JsonObject, stringAt } from '../common/json.js';
-import { groupKind, isSecret, type ObjectRef, objectKey, refOf } from '../common/object.js';
+import type { JsonObject } from '../common/json.js';
+import { isSecret, type ObjectRef, objectKey, refOf } from '../common/object.js';
 import { formatTime } from '../common/units.js';
-import { compare } from '../drift/compare.js';
 import { isOwnersController } from '../drift/managers.js';
-import { riskOfNew } from '../drift/risk/added.js';
-import { type Risk, riskOf, riskOfLoss } from '../drift/risk/risk.js';
-import { UNKNOWN_SCHEMA } from '../drift/schema.js';
+import type { Risk } from '../drift/risk/risk.js';
+import { risksBetween } from '../drift/risk/transition.js';
 import { parseManifest } from '../helm/manifest.js';
 import type { FullRecord } from '../helm/record.js';
 import type { RevisionRef } from '../helm/revision-ref.js';
@@ -126,18 +124,6 @@ function risksOf(before: Released['objects'] = new Map(), after: Released['objec
   return [...new Set([...after.keys(), ...before.keys()])].flatMap((key) => {
     const [old, now] = [before.get(key), after.get(key)];
     const object = refOf(now ?? old ?? {});
-    const found = (risk: Risk | undefined, field = ''): FoundRisk[] => (risk ? [{ object, field, risk }] : []);
-    if (!now) return found(riskOfLoss(object));
-    if (!old) return found(riskOfNew(now) ?? riskOfAdminBinding(now));
-    return compare(old, now, UNKNOWN_SCHEMA, () => false).flatMap((one) =>
-      found(riskOf(one, old, now), describePath(one.at.path)),
-    );
+    return risksBetween(old, now).map(({ risk, at }) => ({ object, field: describePath(at?.path ?? []), risk }));
   });
-}
-
-/** Most charts bind roles of their own, so a new binding counts only for the role that may do anything. */
-function riskOfAdminBinding(object: JsonObject): Risk | undefined {
-  const isBinding = /^(Cluster)?RoleBinding\.rbac\./.test(groupKind(refOf(object)));
-  const isAdmin = isBinding && stringAt(object, 'roleRef', 'name') === 'cluster-admin';
-  return isAdmin ? { level: 'high', reason: 'it grants the role cluster-admin' } : undefined;
 }

@@ -4,7 +4,7 @@ import type { JsonObject } from '../../src/common/json.js';
 import { compare, type Difference } from '../../src/drift/compare.js';
 import { Schema } from '../../src/drift/schema.js';
 import { changesBetween, type Fate, fateOf } from '../../src/plan/changes.js';
-import { conflictsAmong } from '../../src/plan/outcomes.js';
+import { conflictsAmong } from '../../src/plan/conflicts.js';
 
 const keyed = { 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['name'] };
 // The server drops a field that the schema lacks, so its absence would be no change.

@@ -1,12 +1,13 @@
 import { expect } from 'vitest';
 import { getAt, parsePointer, stepOf } from '../../src/common/field-path.js';
 import { type JsonObject, listAt, objectAt } from '../../src/common/json.js';
-import { connect, type UpgradePlan } from '../../src/index.js';
+import { connect, type PlanOptions, type UpgradePlan } from '../../src/index.js';
 import { cluster } from '../support/shared-cluster.js';
 
 export const HELMS = { 3: 'helm3', 4: 'helm' } as const;
 const COLLECTIONS = [
   ['/api/v1', 'configmaps', 'ConfigMap'],
+  ['/api/v1', 'serviceaccounts', 'ServiceAccount'],
   ['/api/v1', 'secrets', 'Secret'],
   ['/api/v1', 'services', 'Service'],
   ['/apis/apps/v1', 'deployments', 'Deployment'],
@@ -23,9 +24,12 @@ export async function plan(
   major: 3 | 4,
   chart: string | undefined,
   flags: string[] = [],
+  more: Partial<PlanOptions> = {},
 ): Promise<UpgradePlan> {
   const keelson = await connect({ kubeconfig: cluster.kubeconfig, env: cluster.env });
-  return keelson.plan({ release: 'app', namespace, chart, flags, helm: HELMS[major] }).finally(() => keelson.close());
+  return keelson
+    .plan({ release: 'app', namespace, chart, flags, helm: HELMS[major], ...more })
+    .finally(() => keelson.close());
 }
 
 /** By `Kind/name`, with Helm's records, and without what controllers write. `group` is that of the kind Widget. */
@@ -43,7 +47,11 @@ async function objectsIn(namespace: string, group?: string): Promise<Objects> {
       ];
     });
   });
-  return new Map((await Promise.all(lists)).flat().filter(([key]) => key !== 'ConfigMap/kube-root-ca.crt'));
+  return new Map(
+    (await Promise.all(lists))
+      .flat()
+      .filter(([key]) => !['ConfigMap/kube-root-ca.crt', 'ServiceAccount/default'].includes(key)),
+  );
 }
 
 function leavesOf(value: unknown, path = ''): string[] {
@@ -68,10 +76,18 @@ export async function judged(
   const { code, stderr } = await cluster.run([HELMS[major], 'upgrade', 'app', chart, '-n', namespace, ...flags]);
   expect(result.outcome, `${stderr}\n${JSON.stringify(result)}`).toBe(code === 0 ? 'succeeds' : 'fails');
   const after = await objectsIn(namespace, group);
-  if (code !== 0) return { result, before, after };
+  const hooks = result.hooks.map(({ kind, name }) => `${kind}/${name}`);
+  const keys = [...new Set([...before.keys(), ...after.keys()])].filter(
+    (key) => !key.includes('/sh.helm.release.') && !hooks.includes(key),
+  );
+  if (code !== 0) {
+    const written = keys.filter((key) => leavesOf(before.get(key)).join() !== leavesOf(after.get(key)).join());
+    const foretold = result.halfDone?.map(({ kind, name }) => `${kind}/${name}`) ?? [];
+    if (before.size > 0) expect(foretold.sort(), `half done after ${stderr}`).toEqual(written.sort());
+    return { result, before, after };
+  }
 
-  for (const key of new Set([...before.keys(), ...after.keys()])) {
-    if (key.includes('/sh.helm.release.')) continue;
+  for (const key of keys) {
     const [was, is] = [before.get(key), after.get(key)];
     const planned = result.objects.find(({ kind, name }) => `${kind}/${name}` === key);
     const old = new Set(leavesOf(was));

@@ -5,7 +5,7 @@ import { type Json, listAt, stringAt } from '../../src/common/json.js';
 import { configMap, deployment, object, service, WEB, widgetCrd } from '../support/manifests.js';
 import { cluster } from '../support/shared-cluster.js';
 import { TestRelease } from '../support/test-release.js';
-import { chartOf, judged, type Objects } from './judged.js';
+import { chartOf, fatesIn, judged, type Objects, plan } from './judged.js';
 
 const GROUP = 'random-plans.example.test';
 
@@ -19,10 +19,22 @@ const values = fc.record({
   env: fc.shuffledSubarray(['A', 'B', 'C']),
   size: fc.constantFrom(1, 5),
   service: fc.boolean(),
+  hook: fc.constantFrom('', 'before-hook-creation', 'before-hook-creation', 'hook-failed'),
 });
 type Values = typeof values extends fc.Arbitrary<infer Made> ? Made : never;
 
-function manifestOf({ level, extra, image, replicas, limit, probe, env, size, service: exposed }: Values): string {
+function manifestOf({
+  level,
+  extra,
+  image,
+  replicas,
+  limit,
+  probe,
+  env,
+  size,
+  service: exposed,
+  hook,
+}: Values): string {
   const variables = ['FIRST', ...env].map((name) => `{name: ${name}, value: "1"}`);
   const container = `env: [${variables}], args: [a, b], resources: {limits: {memory: ${limit}}}, livenessProbe: {${probe}: {port: 80}},`;
   return [
@@ -32,6 +44,13 @@ function manifestOf({ level, extra, image, replicas, limit, probe, env, size, se
     deployment({ spec: `replicas: ${replicas},`, image, container }),
     object(`${GROUP}/v1`, 'Widget', `spec: {size: ${size}, parts: [x, z]${extra ? ', deep: {a: b}' : ''}}`),
     exposed ? service() : '',
+    hook &&
+      object(
+        'v1',
+        'ServiceAccount',
+        '',
+        `name: hook, labels: {level: ${level}}, annotations: {helm.sh/hook: 'pre-install,pre-upgrade', helm.sh/hook-delete-policy: ${hook}}`,
+      ),
   ].join('');
 }
 
@@ -94,6 +113,7 @@ it.concurrent.each(WAYS)(
           if (path === '') await release.kubectl('delete', name);
           else await release.patch(name, [[value === undefined ? 'remove' : 'add', path, value]]);
         }
+        const untried = await plan(release.namespace, upgrader, chartOf(manifestOf(to)), flags, { readOnly: true });
         const { result, before, after } = await judged(
           release.namespace,
           upgrader,
@@ -101,7 +121,9 @@ it.concurrent.each(WAYS)(
           flags,
           GROUP,
         );
-        if (result.outcome === 'fails') return void expect(result.objects.some(({ error }) => error)).toBe(true);
+        if (result.outcome === 'fails')
+          return void expect([...result.objects, ...result.hookObjects].some(({ error }) => error)).toBe(true);
+        expect(fatesIn(untried).sort(), 'the fates of a read-only plan').toEqual(fatesIn(result).sort());
         for (const { kind, name, manual } of result.objects) {
           for (const { field, fate } of manual) {
             const edit = chosen.find((one) => one.target === `${kind}/${name}` && field.endsWith(one.field));

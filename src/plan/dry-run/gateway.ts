@@ -23,16 +23,23 @@ const TIME_LIMIT_MS = 30 * 60_000;
 export interface DryRunSetting extends ReleaseId, HelmSetting<HelmCommand> {
   readonly flags: readonly GivenFlag[];
   readonly piped: PipedValues;
+  /** With it, helm rolls back to this revision, or for 0 to the one before the last. */
+  readonly rollback?: number;
+  /** With it, nothing is sent to the server but reads, and helm is stopped once it has made its revision. */
+  readonly readOnly?: boolean;
   onProgress?(step: string): void;
 }
 
 export interface DryRunTarget extends DryRunSetting, GatewayScope {
-  readonly chart: string;
+  /** The chart, or for a rollback the revision. */
+  readonly operand: string;
   readonly driver: Driver;
   readonly relay: DryRunRelay;
   /** Does for an old helm what `--take-ownership` does: while it checks, every object looks like the release's own. */
   readonly claimsAll?: boolean;
   schemaOf(ref: ObjectRef): Promise<Schema>;
+  /** Sees the new revision as soon as helm has made it. */
+  onRecord?(record: ParsedRecord): void;
 }
 
 export interface GatewayRun {
@@ -41,16 +48,17 @@ export interface GatewayRun {
   readonly error?: string;
 }
 
-/** Runs the real `helm upgrade`, without hooks or waiting, against a gateway that makes each write a dry run. */
+/** Runs the real `helm upgrade` or `helm rollback`, without hooks or waiting, against a gateway that makes each write a dry run. */
 export async function runThroughGateway(target: DryRunTarget, moreFlags: readonly string[] = []): Promise<GatewayRun> {
-  const { helm, chart, flags, piped, signal } = target;
+  const { helm, operand, flags, piped, signal } = target;
   const given = flags.filter(({ flag }) => !flag.afterWrites).map(({ flag, value }) => `--${flag.name}=${value}`);
   const gateway = new DryRunGateway(target);
   const run = async ({ url, folder }: Gateway): Promise<string | undefined> => {
     // As flags, these also win over the variables that a wrapper around helm may set.
     const place = [`--kubeconfig=${join(folder, 'kubeconfig')}`, '--kube-context=keelson', '--kube-apiserver='];
     const own = [`--namespace=${target.targetNamespace}`, '--no-hooks', '--history-max=0'];
-    const args = ['upgrade', ...given, ...moreFlags, ...place, ...own, '--', target.name, chart];
+    const command = target.rollback === undefined ? 'upgrade' : 'rollback';
+    const args = [command, ...given, ...moreFlags, ...place, ...own, '--', target.name, operand];
     // helm's own rate limit would only add waiting.
     const env = { HELM_DRIVER: target.driver, HELM_QPS: '1000' };
     const options = { folder, env, timeoutMs: TIME_LIMIT_MS, signal };
@@ -68,7 +76,7 @@ export async function runThroughGateway(target: DryRunTarget, moreFlags: readonl
   const error = await withGateway(target.folder, target, (request) => gateway.answer(request), run);
   signal.throwIfAborted();
   if (gateway.failure) throw gateway.failure;
-  return { gateway, error };
+  return { gateway, error: target.readOnly && gateway.record ? undefined : error };
 }
 
 /** Stands in for the API server during one run of helm, and keeps what helm did. */
@@ -85,7 +93,10 @@ class DryRunGateway {
   failedRead: Refusal | undefined;
   /** Secrets that templates listed. */
   readonly listed: JsonObject[] = [];
-  readonly #send: Send = (request) => this.target.relay.send(request, this.target.signal);
+  readonly #send: Send = (request) =>
+    this.target.readOnly && request.method !== 'GET'
+      ? this.#withoutAsking(request)
+      : this.target.relay.send(request, this.target.signal);
   /** helm may ask for protobuf, which Keelson cannot read. */
   readonly #askForJson: Send = (sent) => this.#send({ ...sent, headers: { ...sent.headers, accept: JSON_TYPE } });
 
@@ -102,10 +113,12 @@ class DryRunGateway {
       if (!address) return await this.#discover(request);
       if (request.method === 'GET') return await this.#read(request, address);
       const record = newRecordIn(original, this.target, this.target.driver);
+      this.record = record ?? this.record;
+      if (this.target.readOnly && this.record) return statusAnswer(400, 'BadRequest', 'Keelson has what it needs');
       if (record) await this.#tryToStore(record, request);
       if (record || this.#isRecord(address)) return asIfStored(original);
       const answer = await this.writes.write(request, address);
-      this.target.onProgress?.(`Tried ${this.writes.all.length} of the upgrade's writes`);
+      if (!this.target.readOnly) this.target.onProgress?.(`Tried ${this.writes.all.length} of the upgrade's writes`);
       return answer;
     } catch (error) {
       this.failure ??= error;
@@ -133,6 +146,15 @@ class DryRunGateway {
     return checked ? answerWith(claimedFor(checked, name, targetNamespace)) : answer;
   }
 
+  /** Answers the writes that an install makes before its revision: those of its namespace and of `crds/`. */
+  async #withoutAsking(request: RelayedRequest): Promise<RelayedAnswer> {
+    const object = objectIn(request) ?? {};
+    const { name } = refOf(object);
+    const path = request.method === 'POST' ? `${request.path}/${encodeURIComponent(name)}` : request.path;
+    const live = await this.#askForJson({ method: 'GET', path, query: {}, headers: {} });
+    return live.status === 404 ? answerWith(object) : statusAnswer(409, 'AlreadyExists', `"${name}" already exists`);
+  }
+
   #isRecord(address: ApiPath): boolean {
     const { target } = this;
     const isRevision = address.name === storageName(target.name, revisionIn(address.name));
@@ -142,7 +164,7 @@ class DryRunGateway {
   /** The server is asked only whether it would take the new record: one can be too large, or over a quota. */
   async #tryToStore(record: ParsedRecord, request: RelayedRequest): Promise<void> {
     const { name, namespace, targetNamespace, flags } = this.target;
-    this.record = record;
+    this.target.onRecord?.(record);
     const hooks = hasFlag(flags, 'no-hooks') ? [] : pendingHooksOf(record);
     this.writes.madeByHooks = hooks
       .filter(({ event }) => event.startsWith('pre-'))

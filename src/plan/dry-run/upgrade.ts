@@ -5,7 +5,7 @@ import pLimit from 'p-limit';
 import { onFirstUse } from '../../common/collections.js';
 import { InputError, NotFoundError } from '../../common/errors.js';
 import { checkVersion, dependsOnVersion, findHelm, knowsFlag, requireFlag } from '../../helm/program.js';
-import type { FullRecord } from '../../helm/record.js';
+import type { FullRecord, ParsedRecord } from '../../helm/record.js';
 import { isHeld, releaseKey, type StoredRelease, storageDriver, upgradeBaseOf } from '../../helm/revision-ref.js';
 import { hasMoved, ReleaseMovedError, readFullRecord, STORAGE } from '../../helm/storage.js';
 import { writeStoredChart } from '../../helm/stored-chart.js';
@@ -14,11 +14,14 @@ import { findStored, StorageForbiddenError, unknownRelease } from '../../release
 import type { Cluster } from '../../release/cluster.js';
 import type { ReleaseContext } from '../../release/context.js';
 import { inspectAndConfirm } from '../../release/inspect/dry-run.js';
+import { inspectAndRemember } from '../../release/inspect/inspect.js';
 import type { Inspection } from '../../release/inspect/inspection.js';
 import { openRelease } from '../../release/open-release.js';
 import type { PolicySource } from '../../release/read-policies.js';
 import { hasFlag } from '../upgrade-flags.js';
+import { estimateWrites } from './estimate.js';
 import { type DryRunSetting, type DryRunTarget, type GatewayRun, runThroughGateway } from './gateway.js';
+import type { PlannedWrites } from './writes.js';
 
 const CONCURRENCY = 16;
 
@@ -47,6 +50,9 @@ export interface UpgradeDryRun extends GatewayRun, StoredHistories, Inspected {
   readonly upgrade: Upgrade;
   readonly helmVersion: string;
   readonly targetNamespace: string;
+  readonly writes: PlannedWrites;
+  /** The new revision as a second render gives it, if it differs from the stored one. */
+  readonly secondRender?: ParsedRecord;
   /** What stopped helm before its first write. */
   readonly obstacle?: UpgradeBlocker;
 }
@@ -60,22 +66,29 @@ export async function dryRunUpgrade(cluster: Cluster, upgrade: Upgrade): Promise
   const checkedHelm = onFirstUse(() => findHelm(helm, upgrade.signal));
   for (const { flag } of flags) if (dependsOnVersion(flag.name)) requireFlag(await checkedHelm(), flag.name);
   const { stored, unseen, current } = await readCurrent(cluster, upgrade);
-  const chart =
-    upgrade.chart ??
-    (current && (await writeStoredChart(current, upgrade.folder, 'Name the chart after the release.')));
-  if (chart === undefined)
-    throw new NotFoundError(`${releaseKey(upgrade)} is not installed, so it has no stored chart. Name a chart.`);
+  const operand = await operandOf(upgrade, current);
   const targetNamespace = current?.targetNamespace ?? namespace;
   const target: DryRunTarget = {
     ...upgrade,
-    chart,
+    operand,
     targetNamespace,
     driver: stored?.head.driver ?? storageDriver(helm.env),
     relay: cluster.dryRunRelay(),
     schemaOf: (ref) => cluster.schemaOf(ref),
   };
+  let rendering: Promise<ParsedRecord | undefined> | undefined;
+  // A render that equals the stored one has nothing random in it.
+  const renderAgain = (record: ParsedRecord | undefined): void => {
+    if (!record || upgrade.rollback !== undefined || (current && textOf(record) === textOf(current))) return;
+    const again = { ...target, readOnly: true, claimsAll: true, onProgress: undefined };
+    // It only marks changes, so the plan does without it if it fails.
+    rendering ??= runThroughGateway(again).then(
+      ({ gateway }) => gateway.record,
+      () => undefined,
+    );
+  };
   const run = async (): Promise<GatewayRun & Pick<UpgradeDryRun, 'obstacle'>> => {
-    const first = await runThroughGateway(target);
+    const first = await runThroughGateway({ ...target, onRecord: renderAgain });
     const obstacle = first.error && !first.gateway.record ? blockerIn(first.error) : undefined;
     if (obstacle !== 'foreign-object') return { ...first, obstacle };
     // helm names only the first such object. Let past them, it shows the others, and all else that would go wrong.
@@ -87,13 +100,43 @@ export async function dryRunUpgrade(cluster: Cluster, upgrade: Upgrade): Promise
   onProgress?.('Rendering the chart');
   // Both are waited for, so that helm has ended when its folder is removed.
   const [ran, inspected] = await Promise.allSettled([run(), inspect(cluster, upgrade, stored ?? unseen)]);
+  if (ran.status === 'fulfilled') renderAgain(ran.value.gateway.record);
+  const secondRender = await rendering;
   if (ran.status === 'rejected') throw ran.reason;
+  upgrade.signal.throwIfAborted();
   if (inspected.status === 'rejected') throw inspected.reason;
   if (stored && (await hasMoved(cluster.client, stored.head, Boolean(helm.env.HELM_DRIVER))))
     throw new ReleaseMovedError(stored.head);
   const reported = ran.value.gateway.helmVersion;
   const { version: helmVersion } = reported ? checkVersion(helm, reported) : await checkedHelm();
-  return { ...ran.value, ...inspected.value, upgrade, helmVersion, targetNamespace, stored, unseen, current };
+  const writes = await writesOf(cluster, upgrade, ran.value, current);
+  const found = { upgrade, helmVersion, targetNamespace, writes, secondRender, stored, unseen, current };
+  return { ...ran.value, ...inspected.value, ...found };
+}
+
+async function operandOf(upgrade: Upgrade, current: FullRecord | undefined): Promise<string> {
+  if (upgrade.rollback !== undefined) return `${upgrade.rollback}`;
+  if (upgrade.chart !== undefined) return upgrade.chart;
+  if (current) return writeStoredChart(current, upgrade.folder, 'Name the chart after the release.');
+  throw new NotFoundError(`${releaseKey(upgrade)} is not installed, so it has no stored chart. Name a chart.`);
+}
+
+function textOf({ manifest, hooks }: ParsedRecord): string {
+  return [manifest, ...hooks.map((hook) => hook.manifest)].join();
+}
+
+/** Returns what helm has written as dry runs, or in a read-only plan what it would write. */
+async function writesOf(
+  cluster: Cluster,
+  { readOnly, flags }: Upgrade,
+  { gateway: { record, writes } }: GatewayRun,
+  current: FullRecord | undefined,
+): Promise<PlannedWrites> {
+  if (!readOnly || !record) return writes;
+  const isForced = hasFlag(flags, 'force') || hasFlag(flags, 'force-replace');
+  const method = isForced ? 'replace' : record.serverSideApply ? 'apply' : 'patch';
+  const estimated = await estimateWrites(cluster, current, record, method);
+  return { all: [...writes.all, ...estimated.all], live: [...writes.live, ...estimated.live] };
 }
 
 /** An install takes over the objects of a history that helm does not see, so that one is inspected too. */
@@ -102,7 +145,7 @@ async function inspect(cluster: Cluster, upgrade: Upgrade, stored: StoredRelease
   const id = { ...upgrade, driver: stored.head.driver };
   const context = await openRelease(cluster, id, { purpose: 'heal', named: true }, upgrade.policies);
   const inspections = await pLimit(CONCURRENCY).map(context.release.objects, (object) =>
-    inspectAndConfirm(context, object),
+    (upgrade.readOnly ? inspectAndRemember : inspectAndConfirm)(context, object),
   );
   return { context, inspections };
 }
@@ -124,7 +167,11 @@ async function readCurrent({ client }: Cluster, upgrade: Upgrade): Promise<Store
         `helm will not find the release ${releaseKey(upgrade)}: HELM_DRIVER is ${env.HELM_DRIVER}, and it is stored in ${STORAGE[unseen.head.driver].kind}s. Set HELM_DRIVER=${unseen.head.driver} for the plan and the upgrade.`,
       );
     const { message } = await unknownRelease(client, upgrade.name, upgrade.namespace);
-    throw new NotFoundError(`${message} To plan a first install, pass --install.`);
+    throw new NotFoundError(
+      upgrade.rollback === undefined ? `${message} To plan a first install, pass --install.` : message,
+    );
   }
-  return { stored, unseen, current: stored && (await readFullRecord(client, upgradeBaseOf(stored))) };
+  // A rollback starts from the last revision, even if that has failed.
+  const base = stored && (upgrade.rollback === undefined ? upgradeBaseOf(stored) : stored.head);
+  return { stored, unseen, current: base && (await readFullRecord(client, base)) };
 }

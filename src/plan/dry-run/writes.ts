@@ -6,9 +6,10 @@ import { stringifyJson } from '../../common/json-text.js';
 import { describeRef, groupOf, type ObjectRef, refOf, resourceVersionOf } from '../../common/object.js';
 import { FieldSet, withoutManagedFields, writersOf } from '../../drift/managed-fields.js';
 import type { Schema } from '../../drift/schema.js';
-import { answerWith, objectIn, type Refusal, refusalIn, statusAnswer } from '../../helm/answers.js';
+import { answerWith, objectIn, type Refusal, refusalIn, statusAnswer, warningsIn } from '../../helm/answers.js';
 import type { RelayedAnswer, RelayedRequest } from '../../kube/dry-run-relay.js';
 import { type ApiPath, JSON_TYPE, PATCH_TYPES } from '../../kube/resource.js';
+import { type NodePortClaim, withNodePorts } from './node-ports.js';
 import { mergeApplied, pruneUnapplied } from './server-side-apply.js';
 
 const CRD = 'CustomResourceDefinition';
@@ -22,16 +23,19 @@ export type Send = (request: RelayedRequest) => Promise<RelayedAnswer>;
 export interface WriteResult {
   readonly after?: JsonObject;
   readonly refusal?: Refusal;
+  readonly warnings?: readonly string[];
 }
 
 /** What helm's writes to one object would do. */
-export interface DryRunWrite extends WriteResult {
-  readonly ref: ObjectRef;
+export interface DryRunWrite extends WriteResult, NodePortClaim {
   readonly verb: 'create' | 'update' | 'delete';
   readonly before?: JsonObject;
   /** Why the server could not judge it. */
   readonly doubt?: string;
 }
+
+/** What helm would write, and the live objects that it read. */
+export type PlannedWrites = Pick<Writes, 'all' | 'live'>;
 
 /** Tries each of helm's writes as a dry run, and answers later reads as if the writes had happened. */
 export class Writes {
@@ -117,7 +121,7 @@ export class Writes {
     }
     const write: DryRunWrite = { ref, verb: before ? 'update' : 'create', before, ...result };
     const judged = await this.#withDoubts(write, request, address);
-    if (!earlier?.refusal) this.#writes.set(key, judged);
+    if (!earlier?.refusal) this.#writes.set(key, withNodePorts(judged, sent, this.all));
     // If helm saw the refusal it would stop, and the objects after this one would go untried.
     return answerWith(judged.after ?? before ?? sent);
   }
@@ -181,9 +185,9 @@ interface Migration {
   readonly schema: Schema;
 }
 
-function resultOf(answer: RelayedAnswer): WriteResult {
+export function resultOf(answer: RelayedAnswer): WriteResult {
   const refusal = refusalIn(answer);
-  return refusal ? { refusal } : { after: objectIn(answer) };
+  return refusal ? { refusal } : { after: objectIn(answer), warnings: warningsIn(answer) };
 }
 
 /**
@@ -215,7 +219,7 @@ async function tryApply(send: Send, request: RelayedRequest, migration?: Migrati
     const body = stringifyJson(withoutManagedFields({ ...left, stringData: applied.stringData }));
     result = resultOf(await send({ method: 'PUT', path: request.path, query: { fieldManager }, headers, body }));
   }
-  return { after: result.after, refusal: conflict ?? result.refusal };
+  return { ...result, refusal: conflict ?? result.refusal };
 }
 
 /** Checks whether the server refused a write because this object does not exist yet. */

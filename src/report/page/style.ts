@@ -88,6 +88,9 @@ summary::before {
 .line { flex-basis: 100%; font-size: 13px; }
 .body { padding: 0 14px 8px; }
 .body > :first-child { margin-top: 2px; }
+.highlights { margin: 8px 0; padding: 0; list-style: none; }
+.highlights li { padding: 5px 14px; }
+a { color: var(--blue); font-weight: 600; }
 .hold { padding: 8px 14px; }
 .hold p { margin: 2px 0; }
 table { width: 100%; margin-bottom: 6px; table-layout: fixed; border-collapse: collapse; border: 1px solid var(--line); }

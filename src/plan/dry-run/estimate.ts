@@ -1,0 +1,86 @@
+// Works out what helm would write without asking the server, for a plan that may only read. It knows no admission, and
+// of the server's defaults only those that `diff` knows.
+
+import pLimit from 'p-limit';
+import { equal, type JsonObject } from '../../common/json.js';
+import { type ObjectRef, objectKey, refOf } from '../../common/object.js';
+import { compare, type Difference, isServerDefault } from '../../drift/compare.js';
+import type { Finding } from '../../drift/finding.js';
+import type { Schema } from '../../drift/schema.js';
+import { buildTarget } from '../../drift/target.js';
+import { isKeptByHelm, parseManifest } from '../../helm/manifest.js';
+import type { ParsedRecord } from '../../helm/record.js';
+import { KindNotServedError } from '../../kube/discovery.js';
+import type { Cluster } from '../../release/cluster.js';
+import { valuesAt } from '../changes.js';
+import type { DryRunWrite, PlannedWrites } from './writes.js';
+
+const CONCURRENCY = 16;
+
+/** One object in the two revisions and in the cluster. */
+interface Versions {
+  readonly old?: JsonObject;
+  readonly next: JsonObject;
+  readonly live: JsonObject;
+}
+
+/** `apply` is server-side, `patch` is Helm 3's way, and `replace` is `--force`. */
+type WriteMethod = 'apply' | 'patch' | 'replace';
+
+/** Reads the objects of both revisions, and returns the writes in helm's order. */
+export async function estimateWrites(
+  cluster: Cluster,
+  current: ParsedRecord | undefined,
+  record: ParsedRecord,
+  method: WriteMethod,
+): Promise<PlannedWrites> {
+  const { id, targetNamespace } = record;
+  const placed = (manifest = ''): Promise<{ ref: ObjectRef; body: JsonObject; isServed: boolean }[]> =>
+    Promise.all(
+      parseManifest(manifest, id.name, targetNamespace).objects.map(async (body) => {
+        const ref = refOf(body);
+        const resource = await cluster.discovery
+          .resolve(ref.apiVersion, ref.kind)
+          .catch((error: unknown) => (error instanceof KindNotServedError ? undefined : Promise.reject(error)));
+        const namespace = resource?.namespaced === false ? undefined : (ref.namespace ?? targetNamespace);
+        return { ref: { ...ref, namespace }, body, isServed: resource !== undefined };
+      }),
+    );
+  const [before, after] = await Promise.all([placed(current?.manifest), placed(record.manifest)]);
+  const [olds, nexts] = [before, after].map((all) => new Map(all.map(({ ref, body }) => [objectKey(ref), body])));
+  const objects = [...after, ...before.filter(({ ref }) => !nexts?.has(objectKey(ref)))];
+  const live: JsonObject[] = [];
+  const writes = await pLimit(CONCURRENCY).map(objects, async ({ ref, isServed }): Promise<DryRunWrite | never[]> => {
+    const [old, next] = [olds?.get(objectKey(ref)), nexts?.get(objectKey(ref))];
+    const found = isServed
+      ? await cluster.client.get(await cluster.discovery.resolve(ref.apiVersion, ref.kind), ref)
+      : undefined;
+    if (found) live.push(found);
+    if (!next) return found && !isKeptByHelm(found) ? { ref, verb: 'delete', before: found } : [];
+    if (!found) return { ref, verb: 'create', after: next };
+    const merged = mergedBy(method, { old, next, live: found }, await cluster.schemaOf(ref));
+    return { ref, verb: 'update', before: found, after: merged };
+  });
+  return { all: writes.flat(), live };
+}
+
+/** Returns the live object as helm would leave it. */
+function mergedBy(method: WriteMethod, { old = {}, next, live }: Versions, schema: Schema): JsonObject {
+  // Helm patches a custom resource with what the two revisions differ in, and does not look at the live one.
+  const isTwoWay = method === 'patch' && !schema.typed;
+  const isWritten = (difference: Difference): boolean => {
+    if (isServerDefault(difference)) return false;
+    if (method === 'replace') return true;
+    // That patch replaces a list whole.
+    const item = [difference.at, ...difference.at.ancestors].findLast(({ step }) => typeof step === 'object');
+    const at = (isTwoWay && item?.parent) || difference.at;
+    const [was, willBe] = [valuesAt(at, live, old)[1], valuesAt(at, live, next)[1]];
+    if (isTwoWay) return !equal(was, willBe);
+    return difference.type !== 'added' || was !== undefined;
+  };
+  const differences = compare(next, live, schema, () => false);
+  const findings = differences.map(
+    (one): Finding => ({ ...one, verdict: { kind: isServerDefault(one) ? 'server' : 'drift' } }),
+  );
+  return buildTarget(live, findings, findings.filter(isWritten));
+}
