@@ -4,6 +4,7 @@ description: Finds drift on any Helm release and undoes it exactly
 type: application
 version: 0.1.0
 appVersion: 0.1.0
+kubeVersion: ">=1.29.0-0"
 keywords: [helm, drift, flux, crossplane]
 dependencies:
   - name: flux-crds

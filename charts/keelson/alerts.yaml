@@ -2,6 +2,18 @@
 groups:
   - name: keelson
     rules:
+      - alert: KeelsonSecurityRisk
+        expr: max by (cluster, namespace, release) (keelson_security_risks{job="keelson"}) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "A change, a stray or a pod weakens the security of {{ $labels.namespace }}/{{ $labels.release }}."
+      - alert: KeelsonStrayFound
+        expr: max by (cluster, namespace, release) (keelson_strays{job="keelson"}) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "An object that no release declares acts on {{ $labels.namespace }}/{{ $labels.release }}."
       - alert: KeelsonReleaseDrifted
         expr: max by (cluster, namespace, release) (keelson_drifted_objects{job="keelson"}) > 0
         for: 15m

@@ -56,6 +56,11 @@ serviceAccount:
 rbac:
   # With false, add --report-owner=YOUR-CLUSTERROLE to extraArgs, or DriftReports outlast an uninstall.
   create: true
+  # Lets the roles view and edit read DriftReports, and edit also what heal and undo must check first.
+  aggregate: true
+  # Who may read DriftPolicies, without which heal and undo write nothing. No role in a namespace can grant that.
+  policyReaders:
+    - {kind: Group, apiGroup: rbac.authorization.k8s.io, name: "system:authenticated"}
   # A chart can hold any kind. These can be narrowed to the kinds in yours.
   readRules:
     # A wildcard get would include subresources that reach a kubelet or a pod, such as nodes/proxy.
@@ -89,9 +94,8 @@ resources:
     # With manage, helm, kustomize and git count towards it.
     memory: 1Gi
 podSecurityContext:
+  # The image names its user. OpenShift assigns another, and refuses a pod that insists on one.
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
   seccompProfile:
     type: RuntimeDefault
 securityContext:
@@ -109,6 +113,14 @@ nodeSelector: {}
 tolerations: []
 # Default: replicas prefer different nodes.
 affinity: {}
+
+# Limits who may reach the pods. The webhook's port stays open to all, since no selector names the API server.
+networkPolicy:
+  enabled: false
+  # Who may reach `port`, for metrics and the page, as NetworkPolicy peers. The kubelet's probes always may.
+  from: []
+  # Egress rules. Without any, egress is not limited. They must let the API server through.
+  egress: []
 
 # These two need the Prometheus Operator's CRDs.
 serviceMonitor:

@@ -1,5 +1,5 @@
 # Says what "helmfile sync" will do to every release. The runner needs helmfile, and the version of Helm that will deploy.
-# Fill in KEELSON_SOURCE, and store a kubeconfig that may deploy as the secret KUBECONFIG. See docs/helmfile.md#in-ci.
+# Fill in KEELSON_SOURCE, and store a kubeconfig with read rights as the secret KUBECONFIG. See docs/helmfile.md#in-ci.
 # --edit-last replaces the Actions bot's last comment, even one from another workflow.
 name: Plan the helmfile
 on:
@@ -40,7 +40,7 @@ jobs:
           printenv KUBECONFIG_TEXT > "$config"
           code=0
           node_modules/.bin/keelson plan --helmfile source/helmfile.yaml --environment prod \
-            -o markdown --kubeconfig "$config" > report.md || code=$?
+            --read-only --fail-on danger -o markdown --kubeconfig "$config" > report.md || code=$?
           if [ ! -s report.md ]; then
             code=2
             echo 'Keelson could not plan the releases. See the log of the run.' > report.md
@@ -62,6 +62,6 @@ jobs:
         run: |
           case "$CODE" in
             0) ;;
-            1) echo '::error::An upgrade will fail, or wipe a manual change.'; exit 1 ;;
+            1) echo '::error::An upgrade has a danger, will fail, or will wipe a manual change.'; exit 1 ;;
             *) echo '::error::Keelson could not tell.'; exit 2 ;;
           esac

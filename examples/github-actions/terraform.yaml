@@ -1,5 +1,5 @@
 # Says what "terraform apply" will do to every helm_release. The runner needs Terraform, its backend's login, and Helm 3.
-# Fill in KEELSON_SOURCE, and store a kubeconfig that may deploy as the secret KUBECONFIG. See docs/terraform.md#in-ci.
+# Fill in KEELSON_SOURCE, and store a kubeconfig with read rights as the secret KUBECONFIG. See docs/terraform.md#in-ci.
 # --edit-last replaces the Actions bot's last comment, even one from another workflow.
 name: Plan the Helm releases
 on:
@@ -45,7 +45,7 @@ jobs:
           terraform -chdir=source plan -input=false -out=saved
           terraform -chdir=source show -json saved > source/plan.json
           node_modules/.bin/keelson plan --terraform source/plan.json \
-            -o markdown --kubeconfig "$config" > report.md || code=$?
+            --read-only --fail-on danger -o markdown --kubeconfig "$config" > report.md || code=$?
           if [ ! -s report.md ]; then
             code=2
             echo 'Keelson could not plan the releases. See the log of the run.' > report.md
@@ -67,6 +67,6 @@ jobs:
         run: |
           case "$CODE" in
             0) ;;
-            1) echo '::error::An upgrade will fail, or wipe a manual change.'; exit 1 ;;
+            1) echo '::error::An upgrade has a danger, will fail, or will wipe a manual change.'; exit 1 ;;
             *) echo '::error::Keelson could not tell.'; exit 2 ;;
           esac

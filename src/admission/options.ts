@@ -31,9 +31,9 @@ export function listenAddressOf({ listen, service, pod }: AdmissionOptions): Lis
   if (pod !== undefined && !service) throw new InputError('--admission-pod needs --admission-service.');
   if (listen && !service && EVERY_ADDRESS.test(listen.host))
     throw new InputError(
-      `The API server cannot call a webhook at ${listen.host}. Give --admission-listen an address that it can reach, or add --admission-service.`,
+      `The API server cannot call a webhook at ${listen.host || '0.0.0.0'}. Give --admission-listen an address that it can reach, or add --admission-service.`,
     );
-  return listen ?? { host: service ? '0.0.0.0' : '127.0.0.1', port: DEFAULT_PORT };
+  return listen ?? { host: service ? '' : '127.0.0.1', port: DEFAULT_PORT };
 }
 
 export interface WatcherIdentity {

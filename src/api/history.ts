@@ -18,10 +18,12 @@ import {
   type History,
   type HistoryEvent,
   type HistoryFilter,
+  type LoggedEvent,
   showEntry,
 } from '../report/history.js';
 import { Redactor } from '../report/masking/redactor.js';
 import { redactorFor } from '../report/masking/redactor-for.js';
+import { withoutRepeats } from '../report/merge-logged.js';
 import type { RevisionReport } from '../report/revisions.js';
 import { readRevisions, revisionsInBulk } from '../revisions/index.js';
 
@@ -45,13 +47,15 @@ export async function combinedHistory(
   selection: Selection,
   filter: HistoryFilter,
   given: readonly Policy[] = [],
+  auditLogs: readonly string[] = [],
 ): Promise<CombinedHistory> {
   const { client } = cluster;
   const [catalog, { found, errors }] = await Promise.all([
     listCatalog(client, selection),
     listRecords(client, selection),
   ]);
-  if (catalog.releases.length + found.length + errors.length === 0) {
+  const logs = await readLogs(auditLogs, selection);
+  if (catalog.releases.length + found.length + errors.length + logs.events.length === 0) {
     if (selection.namespace !== undefined) await assertNamespaceExists(client, selection.namespace);
     if (selection.names.length > 0)
       throw new NotFoundError(
@@ -121,8 +125,27 @@ export async function combinedHistory(
     revisions: revisions.sort((a, b) => b.at.localeCompare(a.at)),
     entries: entries.sort((a, b) => b.at.localeCompare(a.at)),
     events: events.sort((a, b) => b.time.localeCompare(a.time)),
+    ...(auditLogs.length > 0 && {
+      logged: withoutRepeats(logs.events.filter(matches.logged), { entries, events, revisions }),
+    }),
     warnings,
-    errors: [...errors, ...read.errors],
+    errors: [...errors, ...read.errors, ...logs.errors],
+  };
+}
+
+/** Reads the lines about the selected releases. */
+async function readLogs(
+  files: readonly string[],
+  { namespace, names }: Selection,
+): Promise<{ events: LoggedEvent[]; errors: string[] }> {
+  if (files.length === 0) return { events: [], errors: [] };
+  const { readAuditLog } = await import('../audit/index.js');
+  const logs = await Promise.all([...new Set(files)].map(readAuditLog));
+  const isSelected = ({ release }: LoggedEvent): boolean =>
+    (namespace ?? release.namespace) === release.namespace && (names.length === 0 || names.includes(release.name));
+  return {
+    events: logs.flatMap(({ events }) => events.filter(isSelected)),
+    errors: logs.flatMap(({ errors }) => errors),
   };
 }
 
@@ -133,16 +156,18 @@ function droppedBefore({ entries }: Records): number | undefined {
 }
 
 /** Returns the tests for what a filter lets through. A time that cannot be read passes them. */
-function matching({ sinceMs = Number.POSITIVE_INFINITY, user: glob }: HistoryFilter, now: number) {
+function matching({ sinceMs = Number.POSITIVE_INFINITY, since, until, user: glob }: HistoryFilter, now: number) {
   // Records have whole seconds.
-  const from = Math.floor((now - sinceMs) / 1000) * 1000;
+  const from = Math.floor(Math.max(now - sinceMs, since?.getTime() ?? Number.NEGATIVE_INFINITY) / 1000) * 1000;
   const isSelected = (time: string, users: readonly (string | undefined)[]): boolean =>
-    !(Date.parse(time) < from) &&
+    !(Date.parse(time) < from || Date.parse(time) >= (until?.getTime() ?? Number.POSITIVE_INFINITY)) &&
     (glob === undefined || users.some((user) => user !== undefined && matchesGlob(glob, user)));
   return {
     entry: ({ at, healedBy, changes }: ListedEntry): boolean =>
       isSelected(at, [healedBy, ...changes.map(({ user }) => user)]),
     event: ({ time, user }: HistoryEvent): boolean => isSelected(time, [user]),
+    logged: ({ time, user, changes }: LoggedEvent): boolean =>
+      isSelected(time, [user, ...changes.map((one) => one.user)]),
     revision: ({ at, user }: Pick<RevisionReport, 'at' | 'user'>): boolean => isSelected(at, [user]),
   };
 }

@@ -18,21 +18,21 @@ import { assertNamespaceExists, NoSuchNamespaceError } from '../release/catalog.
 import type { Choices } from '../release/chosen.js';
 import { Cluster } from '../release/cluster.js';
 import type { ReleaseContext } from '../release/context.js';
-import { findNamed, findObject, openRelease } from '../release/open-release.js';
+import { openRelease } from '../release/open-release.js';
 import type { WriteOptions } from '../release/permit.js';
 import { type PolicySource, readPolicies } from '../release/read-policies.js';
 import { checkedIn, type Scan, scan } from '../release/scan.js';
-import { type Pause, sameScope } from '../release/state/pauses.js';
+import type { Pause } from '../release/state/pauses.js';
 import { buildReport } from '../report/build.js';
 import type { CombinedHistory, History, HistoryFilter } from '../report/history.js';
-import { reasonToStore } from '../report/masking/redactor-for.js';
 import type { Report } from '../report/report.js';
 import { reportOf } from '../report/summary.js';
-import { applyChoicesWithStrays, findPausable } from '../strays/index.js';
-import { pause, resume } from '../write/pause.js';
+import { applyChoicesWithStrays } from '../strays/index.js';
+import { type PausedAll, pauseAll, type ResumedAll, resumeAll } from '../write/pause-all.js';
 import type { DeclaredHost, DeclaredOptions, PlanDeclaredOptions } from './declared.js';
 import { type Found, finderOf, sections } from './finders.js';
 import { type HealPlan, type HealSteps, planHeal } from './heal.js';
+import { pauseRelease, resumeRelease } from './pause.js';
 import { planUndo, type UndoPlan } from './undo.js';
 
 const CLUSTERS_AT_ONCE = 4;
@@ -92,7 +92,10 @@ export interface UndoOptions extends ReleaseOptions, WriteOptions, Pick<ScopeOpt
   readonly id?: number;
 }
 
-export interface CombinedHistoryOptions extends ScopeOptions, HistoryFilter, Pick<DiffOptions, 'releases'> {}
+export interface CombinedHistoryOptions extends ScopeOptions, HistoryFilter, Pick<DiffOptions, 'releases'> {
+  /** Files that `watch --audit-log` has written, to merge in. */
+  readonly auditLogs?: readonly string[];
+}
 
 type KeepOptions = ReleaseOptions & Choices & Pick<DiffOptions, 'policies' | 'declarations'>;
 
@@ -156,7 +159,8 @@ export class Keelson {
    * @example await keelson.watch({ allNamespaces: true, mode: 'heal', log: pino(), signal });
    */
   async watch(options: WatchOptions): Promise<void> {
-    if (!['warn', 'heal', undefined].includes(options.mode)) throw new InputError('Give `mode` as warn or heal.');
+    if (!['warn', 'heal', 'policy', undefined].includes(options.mode))
+      throw new InputError('Give `mode` as warn, heal or policy.');
     const { client, now } = this.#cluster;
     const namespace = this.#namespace(options);
     // A missing namespace is only a warning, since it may be created later.
@@ -173,28 +177,32 @@ export class Keelson {
    * Stops healing a release or one object, at once. It replaces an earlier pause on the same thing.
    * @example await keelson.pause({ release: 'web', object: 'deployment/web', forMs: 1_800_000, reason: 'outage' });
    */
-  async pause({ object, forMs, untilAdopted, reason, ...options }: PauseOptions): Promise<Pause> {
-    const context = await this.#open(options);
-    const ref = object === undefined ? undefined : await findPausable(context, object);
-    return pause(context, {
-      object: ref,
-      forMs,
-      untilAdopted,
-      reason: reason && (await reasonToStore(context, reason)),
-    });
+  pause(options: PauseOptions): Promise<Pause> {
+    return pauseRelease(this.#cluster, this.#idOf(options), options);
   }
 
   /**
    * Lifts the pause on one object, or every pause of the release.
    * @example const { lifted } = await keelson.resume({ release: 'web' });
    */
-  async resume({ object, ...options }: ResumeOptions): Promise<{ lifted: Pause[]; remaining: Pause[] }> {
-    const context = await this.#open(options);
-    if (object === undefined) return resume(context, () => true);
-    // An upgrade may have dropped the object since it was paused.
-    const paused = (context.state?.pauses ?? []).flatMap((one) => one.object ?? []);
-    const ref = (await findNamed(this.#cluster, object, paused)) ?? findObject(context.release, object).ref;
-    return resume(context, (one) => sameScope(one.object, ref));
+  resume(options: ResumeOptions): Promise<{ lifted: Pause[]; remaining: Pause[] }> {
+    return resumeRelease(this.#cluster, this.#idOf(options), options.object);
+  }
+
+  /**
+   * Stops healing every release of the cluster.
+   * @example const { errors } = await keelson.pauseAll({ forMs: 3_600_000, reason: 'outage' });
+   */
+  pauseAll(options: Pick<PauseOptions, 'forMs' | 'reason'>): Promise<PausedAll> {
+    return pauseAll(this.#cluster, { forMs: options.forMs, reason: options.reason });
+  }
+
+  /**
+   * Lifts what `pauseAll` has set.
+   * @example const { lifted } = await keelson.resumeAll();
+   */
+  resumeAll(): Promise<ResumedAll> {
+    return resumeAll(this.#cluster);
   }
 
   /**
@@ -213,7 +221,7 @@ export class Keelson {
   async combinedHistory(options: CombinedHistoryOptions = {}): Promise<CombinedHistory> {
     const { combinedHistory } = await import('./history.js');
     const selection = { namespace: this.#namespace(options), names: [...new Set(options.releases)] };
-    return combinedHistory(this.#cluster, selection, options, options.policies);
+    return combinedHistory(this.#cluster, selection, options, options.policies, options.auditLogs);
   }
 
   /**
@@ -280,9 +288,18 @@ export class Keelson {
   }
 
   #open(options: ReleaseOptions & WriteOptions & Choices, source?: PolicySource): Promise<ReleaseContext> {
-    const { release, namespace, trust, ignoreUnreadablePolicies } = options;
-    const id = { name: release, namespace: namespace || this.#cluster.client.connection.namespace };
-    return openRelease(this.#cluster, id, { purpose: 'undo', trust, ignoreUnreadablePolicies }, source, options);
+    const { trust, ignoreUnreadablePolicies } = options;
+    return openRelease(
+      this.#cluster,
+      this.#idOf(options),
+      { purpose: 'undo', trust, ignoreUnreadablePolicies },
+      source,
+      options,
+    );
+  }
+
+  #idOf({ release, namespace }: ReleaseOptions): ReleaseId {
+    return { name: release, namespace: namespace || this.#cluster.client.connection.namespace };
   }
 
   #namespace({ namespace, allNamespaces }: ScopeOptions): string | undefined {

@@ -111,6 +111,14 @@ async function filesAt(path: string): Promise<string[]> {
 async function readPolicyFile(file: string, depth: Depth, result: Findings): Promise<void> {
   const stream = file === '-' ? process.stdin : createReadStream(file);
   const text = await readText(stream, file, 'Give the path of a YAML or JSON file.');
+  if (depth === 'whole' && /receivers/.test(text)) {
+    const { listsReceivers, parseReceivers } = await import('../audit/index.js');
+    // Its errors have their own words, which quote no address and no secret.
+    if (listsReceivers(text)) {
+      result.checked += parseReceivers(text, file).length;
+      return;
+    }
+  }
   const allowance = new YamlBudget(text);
   for (const document of splitDocuments(text).flatMap(splitJsonStream)) {
     try {

@@ -4,7 +4,7 @@ import type { ReleaseId } from '../helm/revision-ref.js';
 import type { HistoryEntry, HistoryEvent } from '../report/history.js';
 import { TOO_LONG } from '../report/masking/redactor.js';
 import { plain } from '../report/plain-text.js';
-import type { PodReport, ReportedChange, Shown } from '../report/report.js';
+import type { PodReport, ReportedChange, Shown, StrayReport } from '../report/report.js';
 import type { RevisionReport } from '../report/revisions.js';
 
 const LONG_VALUE = 1024;
@@ -26,13 +26,15 @@ export const AUDIT_EVENTS = [
   'undone',
   'opted-out',
   'pod',
+  'risk',
+  'stray',
   'released',
   'uninstalled',
 ] as const;
 
 export type AuditEvent = (typeof AUDIT_EVENTS)[number];
 
-/** One thing that happened to a release. It is already redacted. Only `released` has the keys of a revision. */
+/** One thing that happened to a release. It is already redacted. Only `released` has the keys of a revision, and `risk` has `risks`. */
 export interface AuditLine extends Partial<RevisionReport> {
   readonly time: string;
   readonly event: AuditEvent;
@@ -58,6 +60,10 @@ export interface AuditLine extends Partial<RevisionReport> {
   readonly manual?: true;
   /** It was already so when `watch` first looked at the release, so an earlier run may have recorded it. */
   readonly atStart?: true;
+  /** With `atStart`: the DriftReport of the earlier run does not have it, so it came about while nobody watched. */
+  readonly missed?: true;
+  /** For the event `stray`, the finding as a report has it. */
+  readonly stray?: StrayReport;
   /** For the event `pod`, the finding as a report has it. */
   readonly pod?: PodReport;
   /** For an uninstall, these are the release's heals and its pauses, resumes and undos, newest first. */

@@ -15,6 +15,8 @@ import type { NotifierHost } from './notify/outbox.js';
 import { ReleaseTrail } from './release-trail.js';
 
 export type { AuditEvent, AuditLine } from './audit-line.js';
+export { listsReceivers, parseReceivers } from './notify/receivers.js';
+export { readAuditLog } from './read-log.js';
 
 export interface AuditOptions {
   /** The file to which one JSON line is appended for each event. `-` is standard output. */

@@ -1,8 +1,10 @@
 import { groupBy } from '../common/collections.js';
-import { parsePointer } from '../common/field-path.js';
+import { formatPointer, parsePointer } from '../common/field-path.js';
 import { stringifyJson } from '../common/json-text.js';
 import { describeRef, type ObjectRef, objectKey } from '../common/object.js';
-import { OPT_OUT_KEYS } from '../drift/bookkeeping.js';
+import { formatTime } from '../common/units.js';
+import { OPT_OUT_KEYS, PAUSE_KEYS } from '../drift/bookkeeping.js';
+import { endOfObjectPause } from '../release/state/pauses.js';
 import type { DriftEvent, ReleaseView } from '../report/events.js';
 import type { Redactor } from '../report/masking/redactor.js';
 import { HIDDEN } from '../report/masking/secret-finder.js';
@@ -13,11 +15,11 @@ import type { AuditLine } from './audit-line.js';
 export type AuditEntry = Omit<AuditLine, 'time' | 'release' | 'cluster'>;
 
 interface Difference {
-  readonly event: 'drift' | 'opted-out';
+  readonly event: 'drift' | 'opted-out' | 'paused';
   readonly object: ObjectRef;
   readonly change: ReportedChange;
   readonly reason?: string;
-  /** When `healAfter` ends. */
+  /** When `healAfter` or the pause ends. */
   readonly until?: string;
 }
 
@@ -69,9 +71,12 @@ export class OpenDrift {
   #started = false;
 
   /** Gives the events for what this view shows that the last did not, and for what it no longer shows. */
-  update({ report, unchecked = 0, ignoresOptOuts }: ReleaseView): AuditEntry[] {
+  update({ report, unchecked = 0, ignoresOptOuts }: ReleaseView, time: number): AuditEntry[] {
     const { objects, revision } = report;
-    const differences = objects.flatMap((object) => differencesIn(object, ignoresOptOuts));
+    const differences = objects.flatMap((object) => [
+      ...(ignoresOptOuts ? [] : pauseIn(object, time)),
+      ...differencesIn(object, ignoresOptOuts),
+    ]);
     const present = new Map(differences.map((one) => [fieldKey(one.object, one.change), one]));
     const newOrChanged = [...present].filter(([key, one]) => {
       const recorded = this.#recorded.get(key);
@@ -137,7 +142,7 @@ export class OpenDrift {
   }
 }
 
-function bareRef({ apiVersion, kind, namespace, name }: ObjectRef): ObjectRef {
+export function bareRef({ apiVersion, kind, namespace, name }: ObjectRef): ObjectRef {
   return { apiVersion, kind, namespace, name };
 }
 
@@ -166,6 +171,26 @@ function differencesIn(report: ObjectReport, ignoresOptOuts = false): Difference
   const { heal } = report;
   const delay = heal && 'reason' in heal && heal.until ? { until: heal.until, reason: heal.reason } : undefined;
   return [...report.changes.map((change): Difference => ({ event: 'drift', object, change, ...delay })), ...exempt];
+}
+
+/** A pause that is set on the object itself leaves no record in the release's state. */
+function pauseIn(report: ObjectReport, now: number): Difference[] {
+  const annotation = (key: string): Remark | undefined =>
+    report.exempt.find(({ path }) => path === formatPointer(['metadata', 'annotations', key]));
+  const [mark, reason] = [annotation(PAUSE_KEYS.until), annotation(PAUSE_KEYS.reason)?.actual];
+  const end = endOfObjectPause(String(mark?.actual), now);
+  if (!mark?.type || !end) return [];
+  const { cause: _cause, reason: _reason, ...change } = mark;
+  const given = typeof reason === 'string' ? reason : undefined;
+  return [
+    {
+      event: 'paused',
+      object: bareRef(report),
+      change: { ...change, type: mark.type },
+      reason: given,
+      until: formatTime(end),
+    },
+  ];
 }
 
 function fieldKey(object: ObjectRef, { field }: Pick<ReportedChange, 'field'>): string {

@@ -26,7 +26,7 @@ import { eventsIn, showCommandEvent, showEntry } from '../report/history.js';
 import type { Redactor } from '../report/masking/redactor.js';
 import type { AuditSink } from './audit-line.js';
 import { type AuditEntry, auditEntryOf, OpenDrift } from './open-drift.js';
-import { RecordedPods } from './recorded-pods.js';
+import { RecordedFindings } from './recorded-findings.js';
 
 /** An unconfirmed heal that is older than this was cut short. */
 const UNDER_WAY_MS = 60_000;
@@ -38,7 +38,7 @@ const journalReads = fairLimit(2);
 /** Turns the events of one release into audit lines. Some need a read, so they are queued and never delay the guard. */
 export class ReleaseTrail {
   #open = new OpenDrift();
-  #pods: RecordedPods | undefined;
+  #findings: RecordedFindings | undefined;
   #commands: CommandFollower | undefined;
   /** Events wait for the end of their pass, which may yet find a Secret that holds one of their values. */
   #waiting: DriftEvent[] = [];
@@ -93,16 +93,20 @@ export class ReleaseTrail {
       const heals = waiting.filter((event) => event.kind === 'corrected');
       for (const { object, changes } of heals) this.#open.forget(object, changes);
       const healed = heals.flatMap((event) => auditEntryOf(event, []) ?? []);
-      this.#write(healed, now);
+      this.#findings ??= new RecordedFindings(now);
+      const findings = this.#findings;
+      this.#write([...healed, ...healed.flatMap((entry) => findings.healed(entry))], now);
       const { atStart } = this.#open;
-      const seen = await this.#withoutHealsByCommand(view ? this.#open.update(view) : [], now);
+      const seen = await this.#withoutHealsByCommand(view ? this.#open.update(view, now) : [], now);
       const failures = waiting
         .filter(({ kind }) => kind !== 'corrected' && kind !== 'detected')
         .flatMap((event) => auditEntryOf(event, this.#open.changesOn(event.object)) ?? [])
         .map((entry) => (entry.event === 'held' ? { ...entry, atStart } : entry));
-      this.#write([...seen, ...failures], now);
-      this.#pods ??= new RecordedPods(now);
-      if (view) this.#write(this.#pods.update(view), now);
+      const found = [...seen, ...failures, ...(view ? findings.update(view, atStart) : [])];
+      this.#write(
+        found.map((entry) => (view && isMissed(entry, view) ? { ...entry, missed: true } : entry)),
+        now,
+      );
     });
   }
 
@@ -161,6 +165,18 @@ export class ReleaseTrail {
       for (const sink of this.sinks)
         sink.write({ time, event, release: { namespace, name }, cluster: remote?.cluster, ...rest });
   }
+}
+
+/** Checks whether something that stood at the start is of a kind that a DriftReport lists, and the stored one lacks it. */
+function isMissed(
+  { event, atStart, object, changes, risks, reason, until }: AuditEntry,
+  { reportedBefore }: ReleaseView,
+): boolean {
+  const isListed =
+    event === 'drift' ? reason === undefined || until !== undefined : ['risk', 'stray', 'pod'].includes(event);
+  if (!atStart || !object || !reportedBefore || !isListed) return false;
+  const fields = (risks ?? changes).map(({ field }) => field);
+  return (fields.length > 0 ? fields : ['']).some((field) => !reportedBefore.has(`${objectKey(object)} ${field}`));
 }
 
 /** `underWay` are heals by command that are not confirmed yet, and so are recorded later. */

@@ -9,7 +9,7 @@ import { print, printMessage } from './terminal.js';
 /** Defines `keelson check`. */
 export function checkCommand(): Command {
   return new Command('check')
-    .description('validate policies, HelmReleases, Releases and their sources without a cluster')
+    .description('validate policies, HelmReleases, Releases, their sources and receivers without a cluster')
     .argument('<file...>', 'YAML or JSON files, folders of them, or - for standard input')
     .action(async (files: string[]) => {
       const valid: boolean[] = [];

@@ -5,9 +5,11 @@ import type { Pause } from '../index.js';
 import { describeEnd } from '../release/state/pauses.js';
 import { plain } from '../report/plain-text.js';
 import { type AccessFlags, ClusterCommand, duration, usingCluster } from './options.js';
-import { print } from './terminal.js';
+import { EXIT, printWarnings } from './output.js';
+import { print, printMessage } from './terminal.js';
 
-type PauseFlags = AccessFlags & { readonly for?: number; readonly untilAdopted?: boolean; readonly reason?: string };
+type ResumeFlags = AccessFlags & { readonly allNamespaces?: boolean };
+type PauseFlags = ResumeFlags & { readonly for?: number; readonly untilAdopted?: boolean; readonly reason?: string };
 
 /** Names what a pause covers: one object, or the whole release. */
 export function describeScope(release: string, { object }: Pause): string {
@@ -19,16 +21,22 @@ export function pauseCommand(): Command {
   return new ClusterCommand('pause')
     .description('stop healing a release, or one object of it, for a while')
     .accessFlags()
-    .argument('<release>')
+    .allNamespacesFlag()
+    .argument('[release]')
     .argument('[kind/name]', 'one object of the release')
     .option('--for <duration>', 'how long, such as 30m', duration)
     .addOption(
-      new Option('--until-adopted', 'until a later revision has the changes, and 30 days at most').conflicts('for'),
+      new Option('--until-adopted', 'until a later revision has the changes, and 30 days at most').conflicts([
+        'for',
+        'allNamespaces',
+      ]),
     )
     .option('--reason <text>', 'shown wherever the pause is')
-    .action(async (release: string, object: string | undefined, flags: PauseFlags) => {
+    .action(async (release: string | undefined, object: string | undefined, flags: PauseFlags) => {
+      checkScope(release, flags);
       if (flags.for === undefined && !flags.untilAdopted)
         throw new InputError('A pause needs an end. Pass --for <duration>, such as --for 1h, or --until-adopted.');
+      if (release === undefined) return pauseAll(flags);
       const pause = await usingCluster(flags, (keelson) =>
         keelson.pause({ ...flags, release, object, forMs: flags.for }),
       );
@@ -41,9 +49,12 @@ export function resumeCommand(): Command {
   return new ClusterCommand('resume')
     .description('lift all the pauses of a release, or that of one object')
     .accessFlags()
-    .argument('<release>')
+    .allNamespacesFlag()
+    .argument('[release]')
     .argument('[kind/name]', 'one object of the release')
-    .action(async (release: string, object: string | undefined, flags: AccessFlags) => {
+    .action(async (release: string | undefined, object: string | undefined, flags: ResumeFlags) => {
+      checkScope(release, flags);
+      if (release === undefined) return resumeAll(flags);
       const { lifted, remaining } = await usingCluster(flags, (keelson) =>
         keelson.resume({ ...flags, release, object }),
       );
@@ -52,4 +63,38 @@ export function resumeCommand(): Command {
       for (const pause of remaining)
         print(`Still paused ${plain(describeEnd(pause))}: ${describeScope(release, pause)}.\n`);
     });
+}
+
+function checkScope(release: string | undefined, { allNamespaces }: ResumeFlags): void {
+  if ((release === undefined) !== Boolean(allNamespaces))
+    throw new InputError('Either name a release, or give -A for every release of the cluster.');
+}
+
+async function pauseAll(flags: PauseFlags): Promise<void> {
+  const { until, policy, errors } = await usingCluster(flags, (keelson) =>
+    keelson.pauseAll({ ...flags, forMs: flags.for }),
+  );
+  if (!policy)
+    printWarnings(['Releases that are installed meanwhile are not paused. That needs the CRDs of "keelson crds".']);
+  const others = errors.length > 0 ? ' other' : '';
+  conclude(
+    errors,
+    `Paused every${others} release until ${until}${policy ? `, by the DriftPolicy ${policy}` : ''}. Drift is still reported.`,
+  );
+}
+
+async function resumeAll(flags: ResumeFlags): Promise<void> {
+  const { lifted, errors } = await usingCluster(flags, (keelson) => keelson.resumeAll());
+  conclude(
+    errors,
+    lifted
+      ? 'Lifted the pause of every release. The pauses of single releases and objects stay.'
+      : 'No pause of every release was lifted.',
+  );
+}
+
+function conclude(errors: readonly string[], closing: string): void {
+  for (const error of errors) printMessage(`error: ${plain(error)}`);
+  print(`${closing}\n`);
+  if (errors.length > 0) process.exitCode = EXIT.error;
 }

@@ -43,7 +43,11 @@ export function watchCommand(): Command {
     .description('guard releases until stopped, and report or undo drift as it happens')
     .scopeFlags()
     .writeFlags()
-    .oneOf('--mode <mode>', 'default: warn, except where a DriftPolicy says heal', ['warn', 'heal'])
+    .oneOf('--mode <mode>', 'default: policy, which warns except where a DriftPolicy says heal', [
+      'warn',
+      'policy',
+      'heal',
+    ])
     .addOption(
       new Option('--listen <host:port>', 'where to serve /healthz, /readyz and /metrics')
         .argParser(address)
@@ -143,7 +147,7 @@ function address(text: string): WatchFlags['listen'] {
   const [, host, port] = /^\[?([^[\]]*)\]?:(\d{1,5})$/.exec(text) ?? [];
   if (host === undefined || Number(port) > 65_535)
     throw new InvalidArgumentError('Write HOST:PORT, such as 127.0.0.1:8080.');
-  return { host: host || '0.0.0.0', port: Number(port) };
+  return { host, port: Number(port) };
 }
 
 function service(text: string): AdmissionOptions['service'] {

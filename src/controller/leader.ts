@@ -34,8 +34,8 @@ const DEFAULT_RESYNC_MS = 3_600_000;
 
 /** The options of `watch` that say what is guarded, and how. */
 export interface GuardOptions extends WriteOptions, TrustOptions {
-  /** Without it the mode is `warn`, except where a DriftPolicy says `heal`. */
-  readonly mode?: 'warn' | 'heal';
+  /** The default is `policy`, which warns except where a DriftPolicy says `heal`. */
+  readonly mode?: 'warn' | 'policy' | 'heal';
   readonly policies?: readonly Policy[];
   /** The ServiceAccount, in its own namespace, to write as for a HelmRelease or a Release that names none. */
   readonly defaultServiceAccount?: string;
@@ -74,7 +74,12 @@ export class Leader {
   constructor(private readonly options: LeaderOptions) {
     const { client, clientFrom, namespace, shard, defaultServiceAccount, log, now } = options;
     const { mode, ignoreUnreadablePolicies, resyncMs = DEFAULT_RESYNC_MS, policies: files = [] } = options;
-    const rules = { mode, trust: options.trust, ignoreUnreadablePolicies, fights: fightRules(options.fights) };
+    const rules = {
+      mode: mode === 'policy' ? undefined : mode,
+      trust: options.trust,
+      ignoreUnreadablePolicies,
+      fights: fightRules(options.fights),
+    };
     const cluster = new Cluster(client, now);
     const events = new EventBus<ControllerEvent>();
     const policiesReady = (): boolean => this.#policies.ready && this.#owners.ready && bindings.ready;

@@ -3,10 +3,18 @@ import { matchesAnyGlob } from '../common/matching.js';
 import type { Cursor } from './schema.js';
 
 export const OPT_OUT_KEYS = ['keelson.dev/drift', 'helm.toolkit.fluxcd.io/driftDetection'] as const;
+/** With these, someone who may not write a release's state pauses one object. */
+export const PAUSE_KEYS = { until: 'keelson.dev/paused-until', reason: 'keelson.dev/pause-reason' } as const;
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 /** Tools keep their own records in these, whatever the chart says. */
-const TOOL_KEYS = [LAST_APPLIED, 'kubectl.kubernetes.io/restartedAt', 'kubernetes.io/change-cause'];
+const TOOL_KEYS = [
+  LAST_APPLIED,
+  'kubectl.kubernetes.io/restartedAt',
+  'kubernetes.io/change-cause',
+  PAUSE_KEYS.until,
+  PAUSE_KEYS.reason,
+];
 /** Removing an added `resource-policy` would let the next upgrade delete a volume claim. */
 const PROTECTIVE_KEYS = ['helm.sh/resource-policy', ...OPT_OUT_KEYS];
 

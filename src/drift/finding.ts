@@ -24,6 +24,8 @@ export type Verdict =
       readonly cause: ExemptionCause;
       /** Set for a pause or an opt-out on the live object. Whoever edits the object can set these, so they hide no risk. */
       readonly setByEditor?: true;
+      /** When a pause on the live object ends, since nothing else tells `watch` to look again. */
+      readonly until?: number;
     };
 
 type ExemptionCause =

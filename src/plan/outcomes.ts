@@ -19,7 +19,7 @@ import type { ReleaseContext } from '../release/context.js';
 import { resourceFor } from '../release/inspect/dry-run.js';
 import { type Compared, changeOf, type Inspection, missingChange } from '../release/inspect/inspection.js';
 import type { Change } from '../release/state/journal-format.js';
-import { changesBetween, type Fate, fateOf, type UpgradeChange, withRandomMarked } from './changes.js';
+import { changesBetween, type Fate, fateOf, type UpgradeChange, valuesAt, withRandomMarked } from './changes.js';
 import { conflictsAmong, isPlaceOf } from './conflicts.js';
 import type { UpgradeDryRun } from './dry-run/upgrade.js';
 import type { DryRunWrite } from './dry-run/writes.js';
@@ -237,9 +237,11 @@ function manualChanges(evidence: ObjectEvidence): ManualChange[] {
   const after = write && write.verb !== 'delete' ? write.after : live;
   const made = findings.filter(({ verdict }) => verdict.kind !== 'server');
   // Whoever has changed a field manages it, and an apply of another value conflicts with that.
-  const isContested = ({ by, at }: Finding): boolean =>
-    by !== undefined &&
-    differences.some((one) => one.type === 'changed' && describePath(one.at.path) === describePath(at.path));
+  const placeOf = ({ at }: Pick<Finding, 'at'>): string => describePath((at.atomicRoot ?? at).path);
+  const isContested = (finding: Finding): boolean =>
+    (finding.by !== undefined || finding.at.atomicRoot !== undefined) &&
+    valuesAt(finding.at.atomicRoot ?? finding.at, live, declared ?? {})[1] !== undefined &&
+    differences.some((one) => placeOf(one) === placeOf(finding) && (one.type === 'changed' || one.at.atomicRoot));
   const conflicts = write?.refusal
     ? conflictsAmong(made, write.refusal, isValidAlone)
     : new Set(evidence.isUntriedApply ? made.filter(isContested) : []);

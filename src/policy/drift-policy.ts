@@ -156,6 +156,10 @@ export const driftPolicySpecSchema = z.strictObject({
     .array(windowSchema)
     .optional()
     .describe('Recurring times in which drift is reported but not healed.'),
+  pause: z
+    .strictObject({ until: z.iso.datetime({ offset: true }), reason: z.string().max(500).optional() })
+    .optional()
+    .describe('Until this time, drift is reported but not healed. "keelson pause -A" sets it.'),
 });
 
 const documentSchema = z.strictObject({
@@ -177,7 +181,7 @@ export function parseDriftPolicy(document: JsonObject): ParsedPolicy {
     const mask = masksOfInvalidPolicy(field(withoutNulls(document.spec ?? {}), 'mask'));
     return invalidPolicy({ ...identity, releases, mask }, result.problems);
   }
-  const { mode, admission, ignore, mask, sharedFields, noHealWindows, healAfter, verify, ...spec } =
+  const { mode, admission, ignore, mask, sharedFields, noHealWindows, pause, healAfter, verify, ...spec } =
     result.value.spec ?? {};
   const policy = {
     ...identity,
@@ -190,7 +194,16 @@ export function parseDriftPolicy(document: JsonObject): ParsedPolicy {
     ignore: compileRules(ignore, label),
     mask: compileMasks(mask),
     sharedFields: sharedFields?.map(compileSharedField),
-    windows: compileWindows(noHealWindows, label),
+    windows: [...compileWindows(noHealWindows, label), ...(pause ? [windowUntil(pause, label)] : [])],
   };
   return { policy, problems: [] };
+}
+
+/** Returns a window that is open from the start until a time, and never again. */
+export function windowUntil({ until, reason }: { until: string; reason?: string }, policyLabel: string): NoHealWindow {
+  const [end, never] = [Date.parse(until), Number.POSITIVE_INFINITY];
+  return {
+    label: reason ? `${policyLabel}: ${reason}` : policyLabel,
+    spanAt: (now) => (now < end ? { from: 0, until: end } : { from: never, until: never }),
+  };
 }

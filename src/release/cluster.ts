@@ -2,8 +2,9 @@ import { retry } from '../common/async.js';
 import { ensureLoaded, onFirstUse } from '../common/collections.js';
 import { KeelsonError } from '../common/errors.js';
 import { type Json, type JsonObject, listAt, objectAt, stringAt } from '../common/json.js';
-import { groupOf, type ObjectRef, versionOf } from '../common/object.js';
+import { groupOf, type ObjectRef, refOf, uidOf, versionOf } from '../common/object.js';
 import { replicasPathIn } from '../drift/autoscaling.js';
+import { PAUSE_KEYS } from '../drift/bookkeeping.js';
 import { Schema, UNKNOWN_SCHEMA } from '../drift/schema.js';
 import { unlessForbidden } from '../kube/api-error.js';
 import type { KubeClient, KubeReader } from '../kube/client.js';
@@ -24,6 +25,9 @@ import { FLUX_NAMESPACE, isAdminUnder, makesAdminIn, type ObjectWrite, type Perm
 
 /** The server publishes a new CRD's schema a moment after it serves the kind. */
 const SCHEMA_WAITS_MS = [200, 1000];
+
+/** With Keelson's own name, the annotation would pass for a part of a heal. */
+const PAUSE_MANAGER = 'kubectl-keelson-pause';
 
 export interface WriteRefusal {
   /** Why the write must not be made, and what to do about it. */
@@ -72,6 +76,24 @@ export class Cluster {
 
   deleteStateSecret(target: Target, resourceVersion?: string): Promise<void> {
     return this.#client.delete(SECRETS, target, { resourceVersion });
+  }
+
+  /** Sets the annotations of a pause, or with `null` removes them. They are no drift, so this needs no permit. */
+  async annotatePause(
+    resource: Resource,
+    live: JsonObject,
+    until: string | null,
+    reason: string | null,
+  ): Promise<void> {
+    const metadata = { uid: uidOf(live), annotations: { [PAUSE_KEYS.until]: until, [PAUSE_KEYS.reason]: reason } };
+    await this.#client.patch(resource, refOf(live), 'merge', { metadata }, { fieldManager: PAUSE_MANAGER });
+  }
+
+  /** Saves the DriftPolicy of `pause -A`, or without a spec deletes it. */
+  async savePausePolicy(resource: Resource, name: string, spec?: JsonObject): Promise<void> {
+    const policy = { apiVersion: resource.apiVersion, kind: resource.kind, metadata: { name }, spec };
+    if (spec) await this.#client.patch(resource, { name }, 'apply', policy, { force: true });
+    else await this.#client.delete(resource, { name });
   }
 
   confinementTo(namespace: string, advice: string): Confinement {

@@ -38,7 +38,7 @@ export async function openRelease(
 }
 
 /** Checks whether `KIND/NAME` or `KIND/NAMESPACE/NAME`, with the kind as kubectl takes it, means this object. */
-function isNamed(text: string, ref: ObjectRef, resource?: Resource): boolean {
+export function isNamed(text: string, ref: ObjectRef, resource?: Resource): boolean {
   const [type = '', ...path] = text.split('/');
   const [kind = '', ...rest] = type.toLowerCase().split('.');
   const [singular, group] = [ref.kind.toLowerCase(), groupOf(ref.apiVersion)];

@@ -30,6 +30,7 @@ import { type EarlierSecrets, readEarlierSecrets, readPastSecrets, revisionsToMa
 import { cachedAutoscalers } from './inspect/autoscalers.js';
 import { inspectAndConfirm } from './inspect/dry-run.js';
 import { hasDrift, type Inspection, mayQuoteSecret, mayShowSecret } from './inspect/inspection.js';
+import { withReportedUsers } from './inspect/reported-users.js';
 import { LiveObjects } from './live-objects.js';
 import { inspectOutside, type Outside, outsideWarnings } from './outside/outside.js';
 import type { WriteOptions } from './permit.js';
@@ -327,8 +328,9 @@ async function inspectRelease(
     return failed(stored, overBudget);
   }
 
-  const inspections = results.flat();
+  const found = results.flat();
   try {
+    const inspections = found.some(hasDrift) ? await withReportedUsers(context, found) : found;
     // An upgrade that began during the scan would look like drift.
     if (inspections.some(hasDrift) && (await hasMoved(cluster.client, stored.head)))
       throw new ReleaseMovedError(stored.head);

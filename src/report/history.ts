@@ -46,6 +46,9 @@ export interface HistoryEvent {
 export interface HistoryFilter {
   /** Only what happened within this many milliseconds. */
   readonly sinceMs?: number;
+  /** Only what happened at this time or later, and before that one. */
+  readonly since?: Date;
+  readonly until?: Date;
   /** A glob for who made a change or a revision, or ran a command. */
   readonly user?: string;
 }
@@ -64,11 +67,23 @@ export interface History {
 
 type WithRelease<Item> = Item & { readonly release: ReleaseId };
 
+/** A line of an audit log. A revision's values are among its `changes`, and any risk is in its `reason`. */
+export interface LoggedEvent extends WithRelease<Pick<HistoryEvent, 'time' | 'object' | 'user' | 'until' | 'reason'>> {
+  readonly event: string;
+  readonly cluster?: string;
+  readonly changes: readonly ReportedChange[];
+  readonly id?: string;
+  readonly revision?: number;
+  readonly atStart?: boolean;
+}
+
 /** The history of several releases, newest first. */
 export interface CombinedHistory {
   readonly entries: readonly WithRelease<HistoryEntry>[];
   readonly events: readonly WithRelease<HistoryEvent>[];
   readonly revisions: readonly WithRelease<RevisionReport>[];
+  /** With audit logs, their lines that say more than the lists above. */
+  readonly logged?: readonly LoggedEvent[];
   /** Where entries were dropped, or values are hidden. */
   readonly warnings: readonly string[];
   /** What could not be read. */
@@ -141,10 +156,12 @@ export function renderHistory(
 ): string {
   const colors = picocolors.createColors(color);
   const { entries, events = [], revisions = [] } = history;
+  const logged = ('logged' in history && history.logged) || [];
   const timeline = [
     ...events.map((event) => ({ time: event.time, lines: [eventLine(event, colors)] })),
     ...entries.map((entry) => ({ time: entry.at, lines: entryLines(entry, colors) })),
     ...revisions.map((one) => ({ time: one.at, lines: revisionLines(one, releasePrefix(one), colors) })),
+    ...logged.map((one) => ({ time: one.time, lines: loggedLines(one, colors) })),
   ].sort((a, b) => b.time.localeCompare(a.time));
   const none = filtered ? 'No heal matches' : 'Nothing has been healed';
   return paragraphs([
@@ -158,6 +175,22 @@ export function renderHistory(
 
 function releasePrefix(item: object & { readonly release?: ReleaseId }): string {
   return item.release ? `${plain(releaseKey(item.release))} ` : '';
+}
+
+function loggedLines(line: LoggedEvent, colors: Palette): string[] {
+  const { time, event, object, revision, cluster, user, reason, changes } = line;
+  const what = [
+    event,
+    object && describeRef(object),
+    revision && `revision ${revision}`,
+    cluster && `on ${cluster}`,
+    user && `by ${user}`,
+  ];
+  const heading = plain(`${what.filter(Boolean).join(' ')}${reason ? `: ${reason}` : ''}`);
+  return [
+    `${colors.bold(plain(time))} ${releasePrefix(line)}${heading}`,
+    ...changes.flatMap((change) => changeLines(change, colors)),
+  ];
 }
 
 function entryLines(entry: HistoryEntry, colors: Palette): string[] {

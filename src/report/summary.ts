@@ -6,7 +6,7 @@ import type { Healing } from '../write/heal.js';
 import type { ExemptRisk, ObjectReport, PodReport, ReleaseReport, Remark, Report, Summary } from './report.js';
 
 /** One thing that weakens a release's security. `field` is empty if that is a whole object. */
-interface ReportedRisk extends Risk {
+export interface ReportedRisk extends Risk {
   readonly object: ObjectRef;
   readonly field: string;
   readonly by?: string;

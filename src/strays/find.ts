@@ -102,7 +102,7 @@ export async function straysOf(
     const isMadeByHand = candidate.by !== undefined && isPersonsTool(candidate.by, context.settings.manualManagers);
     const byHand = isMadeByHand ? footprint.tieOf(candidate) : undefined;
     if ((!byHand && candidate.claim !== footprint.claim) || isIgnored(context, candidate)) continue;
-    const accepted = liveOptOut(candidate.marks, context.settings) ?? pauseOf(context, candidate.ref);
+    const accepted = liveOptOut(candidate.marks, context.settings) ?? pauseOf(context, candidate.ref, undefined);
     if (accepted && !footprint.tieOf(candidate)?.risk) continue;
     const { tie, exemption = accepted } = await judgeByHistory(context, candidate, byHand);
     if (!tie || (exemption && !tie.risk) || (await declaredElsewhere(candidate))) continue;

@@ -64,7 +64,11 @@ export class Footprint {
         .filter(({ selector }) => picked.some(({ labels }) => matchesSelector(selector, labels)))
         .map(({ body }) => body);
       const reason = `it selects the pods of ${picked.map((one) => `${one.ref.kind} ${one.ref.name}`).join(', ')}`;
-      return { tie: 'selects', reason, risk: rules ? riskOfAllowing(rules, policies) : risk };
+      return {
+        tie: 'selects',
+        reason: [reason, reach.effect].filter(Boolean).join(', and '),
+        risk: rules ? riskOfAllowing(rules, policies) : risk,
+      };
     }
     const own = [...new Set(reach.targets.filter((key) => this.keys.has(key)))].map(describeReached).join(', ');
     if (!own) return undefined;

@@ -1,4 +1,14 @@
-import { dig, entriesOf, isObject, type Json, type JsonObject, listAt, objectAt, stringAt } from '../common/json.js';
+import {
+  dig,
+  entriesOf,
+  isObject,
+  type Json,
+  type JsonObject,
+  listAt,
+  objectAt,
+  stringAt,
+  stringsAt,
+} from '../common/json.js';
 import { matchesSelector } from '../common/matching.js';
 import { groupKind, objectKey, refOf } from '../common/object.js';
 import { podOf, riskOfAdding, riskOfNew } from '../drift/risk/added.js';
@@ -10,19 +20,21 @@ const BINDING = /^(Cluster)?RoleBinding\.rbac\.authorization\.k8s\.io$/;
 /** What an object acts on. A target is an `objectKey`, whether or not such an object exists. */
 export type Reach =
   | { readonly type: 'runs'; readonly labels: JsonObject }
-  | { readonly type: 'selects'; readonly selector: JsonObject }
+  /** `effect` says what it does to the pods, where its kind does not. */
+  | { readonly type: 'selects'; readonly selector: JsonObject; readonly effect?: string }
   | { readonly type: 'scales' | 'routes' | 'grants'; readonly targets: readonly string[] };
 
 /** Returns what an object acts on, or undefined if its kind acts on nothing. */
 export function reachOf(object: JsonObject): Reach | undefined {
   const ref = refOf(object);
   const [kind, spec] = [groupKind(ref), objectAt(object, 'spec')];
-  const selects = (selector: Json | undefined): Reach | undefined =>
-    isObject(selector) ? { type: 'selects', selector } : undefined;
+  const selects = (selector: Json | undefined, effect?: string): Reach | undefined =>
+    isObject(selector) ? { type: 'selects', selector, effect } : undefined;
   if (kind === 'Service')
     return spec.type === 'ExternalName' ? undefined : selects(spec.selector && { matchLabels: spec.selector });
-  if (kind === NETWORK_POLICY) return selects(spec.podSelector ?? {});
-  if (kind === 'PodDisruptionBudget.policy') return selects(spec.selector);
+  if (kind === NETWORK_POLICY) return selects(spec.podSelector ?? {}, effectOfPolicy(spec));
+  if (kind === 'PodDisruptionBudget.policy')
+    return selects(spec.selector, blocksEviction(spec) ? 'lets none of them be evicted' : undefined);
   if (kind === 'HorizontalPodAutoscaler.autoscaling') {
     const target = objectAt(spec, 'scaleTargetRef');
     const scaled = { ...refOf(target), name: stringAt(target, 'name') ?? '', namespace: ref.namespace };
@@ -35,6 +47,22 @@ export function reachOf(object: JsonObject): Reach | undefined {
     return { type: 'grants', targets: listAt(object, 'subjects').map((one) => subjectKey(one, ref.namespace)) };
   const pod = podOf(object);
   return pod && { type: 'runs', labels: objectAt(pod, 'metadata', 'labels') };
+}
+
+/** Policies add up, so one without rules denies only what no other allows. */
+function effectOfPolicy(spec: JsonObject): string | undefined {
+  const effects = stringsAt(spec, 'policyTypes').map((type) => {
+    const direction = type.toLowerCase();
+    const rules = listAt(spec, direction);
+    if (rules.length === 0) return `denies all ${direction} that no other policy allows`;
+    const isOpen = rules.some((rule) => ['from', 'to', 'ports'].every((key) => listAt(rule, key).length === 0));
+    return isOpen ? `allows all ${direction}` : `allows some ${direction}`;
+  });
+  return effects.join(', and ') || undefined;
+}
+
+function blocksEviction({ maxUnavailable, minAvailable }: JsonObject): boolean {
+  return maxUnavailable === 0 || maxUnavailable === '0%' || minAvailable === '100%';
 }
 
 /** Writes an object key for a message: `Service/shop/web` becomes `Service web`. */

@@ -15,7 +15,7 @@ const UNTIL_ADOPTED_MS = 30 * 86_400_000;
 const IN_FLIGHT_MS = 5000;
 const POLL_MS = 50;
 
-interface PauseRequest {
+export interface PauseRequest {
   readonly object?: ObjectRef;
   /** Exactly one of these two is needed. */
   readonly forMs?: number;
@@ -23,17 +23,11 @@ interface PauseRequest {
   readonly reason?: string;
   /** Keeps an existing pause of the same scope if that one lasts longer. */
   readonly atLeast?: boolean;
+  readonly ofAll?: boolean;
 }
 
-/**
- * Pauses the healing of a release or an object. Nothing more is healed once it returns: a correction saves its journal
- * entry in the same Secret, with a precondition, so either it sees the pause, or the pause sees its entry and waits.
- */
-export async function pause(
-  { store, cluster, release }: ReleaseContext,
-  { object, untilAdopted, reason, atLeast, ...request }: PauseRequest,
-): Promise<Pause> {
-  const { now } = cluster;
+/** Checks a request, and returns when its pause ends at the latest. */
+export function endOf({ untilAdopted, reason, ...request }: PauseRequest, now: number): string {
   if (untilAdopted && request.forMs !== undefined)
     throw new InputError('A pause either has a length or lasts until it is adopted. Leave out one of the two.');
   const forMs = untilAdopted ? UNTIL_ADOPTED_MS : (request.forMs ?? 0);
@@ -43,10 +37,22 @@ export async function pause(
     );
   if ((reason?.length ?? 0) > MOST.reason)
     throw new InputError(`The reason is longer than ${MOST.reason} characters. Shorten it.`);
+  return formatTime(Math.ceil((now + forMs) / 1000) * 1000);
+}
+
+/**
+ * Pauses the healing of a release or an object. Nothing more is healed once it returns: a correction saves its journal
+ * entry in the same Secret, with a precondition, so either it sees the pause, or the pause sees its entry and waits.
+ */
+export async function pause(
+  { store, cluster, release }: ReleaseContext,
+  { object, untilAdopted, reason, atLeast, ofAll, ...request }: PauseRequest,
+): Promise<Pause> {
+  const { now } = cluster;
+  const until = endOf({ ...request, untilAdopted, reason }, now());
   const user = await cluster.whoAmI();
-  const until = formatTime(Math.ceil((now() + forMs) / 1000) * 1000);
   const awaited = untilAdopted ? { untilAdopted, revision: upgradeBaseOf(release.stored).revision } : {};
-  const wanted: Pause = { object, at: formatTime(now()), until, ...awaited, reason, user };
+  const wanted: Pause = { object, at: formatTime(now()), until, ...awaited, reason, ofAll, user };
   const { result, state } = await store.update((current) => {
     const pauses = unexpired(current.pauses, now());
     const others = pauses.filter((other) => !sameScope(other.object, object));

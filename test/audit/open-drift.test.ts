@@ -68,7 +68,7 @@ describe('the trail tells of', () => {
     ['no opt-out that does not count', [view(exempt('bookkeeping', label), {}, { ignoresOptOuts: true })], []],
   ])('%s', (_name, views, told) => {
     const open = new OpenDrift();
-    const lines = views.flatMap((one) => open.update(one));
+    const lines = views.flatMap((one) => open.update(one, 0));
     expect(
       lines.map(({ event, changes, user, reason }) =>
         [event, ...changes.map(({ field }) => field), user, reason].filter(Boolean).join(' '),
@@ -78,15 +78,15 @@ describe('the trail tells of', () => {
 
   it('what it found at its start as such', () => {
     const open = new OpenDrift();
-    const lines = [drifted(a), drifted(a, b)].flatMap((one) => open.update(one));
+    const lines = [drifted(a), drifted(a, b)].flatMap((one) => open.update(one, 0));
     expect(lines.map(({ atStart }) => atStart)).toEqual([true, undefined]);
   });
 
   it.each(['forget', 'markHealed'] as const)('no end after a heal: %s', (heal) => {
     const open = new OpenDrift();
-    open.update(drifted(a));
+    open.update(drifted(a), 0);
     open[heal](ref, [a]);
-    expect(open.update(view())).toEqual([]);
+    expect(open.update(view(), 0)).toEqual([]);
   });
 });
 

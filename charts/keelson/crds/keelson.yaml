@@ -278,6 +278,19 @@ spec:
                       - cron
                       - duration
                     x-kubernetes-preserve-unknown-fields: true
+                pause:
+                  type: object
+                  description: Until this time, drift is reported but not healed. "keelson pause -A" sets it.
+                  properties:
+                    until:
+                      type: string
+                      pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z|([+-](?:[01]\d|2[0-3]):[0-5]\d)))$
+                    reason:
+                      type: string
+                      maxLength: 500
+                  required:
+                    - until
+                  x-kubernetes-preserve-unknown-fields: true
               x-kubernetes-preserve-unknown-fields: true
             status:
               type: object

@@ -50,7 +50,7 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - watch
-            {{- if and (ne .Values.mode "policy") (or .Values.mode (not .Values.manage)) }}
+            {{- if or .Values.mode (not .Values.manage) }}
             - --mode={{ .Values.mode | default "warn" }}
             {{- end }}
             {{- if .Values.manage }}

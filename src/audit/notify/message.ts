@@ -20,6 +20,8 @@ const UNTIL: Partial<Record<AuditEvent, string>> = { contested: 'Next attempt', 
 
 /** The headline of each event, most important first, since a digest has room only for the first few. */
 const HEADLINES: Record<AuditEvent, string> = {
+  risk: 'Security risk in',
+  stray: 'A stray object:',
   'taken-back': 'Took back a heal of',
   failed: 'Could not heal',
   wiped: 'Helm wiped a manual change to',
@@ -59,7 +61,9 @@ interface Entry {
 
 /** Returns one message for all of `lines`, with as many entries as fit the service's limit once rendered. */
 export function fitMessage(lines: readonly AuditLine[], dropped: number, render: (message: Message) => object): string {
-  const listed = withoutHealedDrift(lines).sort((a, b) => ORDER.indexOf(a.event) - ORDER.indexOf(b.event));
+  const listed = withoutHealedDrift(lines)
+    .filter((line) => !isToldAsRisk(line, lines))
+    .sort((a, b) => ORDER.indexOf(a.event) - ORDER.indexOf(b.event));
   const entries = listed.slice(0, MAX_ENTRIES).map((line) => entryOf(line, listed.length <= MAX_DETAILED));
   const title = titleOf(listed);
   const totals = [...groupBy(listed, ({ event }) => event)].map(([event, { length }]) => `${length} ${event}`);
@@ -87,6 +91,15 @@ function withoutHealedDrift(lines: readonly AuditLine[]): AuditLine[] {
     return !healed || !fields.every((field) => healed.has(field));
   });
   return kept.reverse();
+}
+
+/** A risky stray or pod has two lines, and a message needs only that of the risk. */
+function isToldAsRisk(line: AuditLine, lines: readonly AuditLine[]): boolean {
+  const subjectOf = (one: AuditLine): string => `${releaseOf(one)} ${one.object && describeRef(one.object)}`;
+  return (
+    Boolean((line.stray ?? line.pod)?.risk) &&
+    lines.some((one) => one.event === 'risk' && subjectOf(one) === subjectOf(line))
+  );
 }
 
 function releaseOf({ release, cluster }: AuditLine): string {
@@ -126,7 +139,7 @@ function entryOf(line: AuditLine, withValues: boolean): Entry {
     ...describeRevisionRisks(line)
       .slice(0, MAX_DETAILED)
       .map((risk) => `Risk: ${risk}`),
-    ...(line.pod?.risk ? [`Risk: ${line.pod.risk.reason}`] : []),
+    ...[line.pod?.risk, line.stray?.risk].flatMap((risk) => (risk ? `Risk: ${risk.reason}` : [])),
     ...(until
       ? [
           `${line.untilAdopted ? 'Until a revision adopts the changes, at most until' : (UNTIL[event] ?? 'Until')}: ${until}`,
@@ -182,7 +195,9 @@ function adviceOf({ event, release, cluster, object, id, changes }: AuditLine): 
   const target = object ? [choiceFor(object)] : [];
   if (event === 'denied') return advise('To make room for it:', 'pause', ...target, '--for', '1h');
   if (event === 'expiring') return advise('To pause until the release has it:', 'pause', ...target, '--until-adopted');
-  return ['drift', 'failed', 'contested'].includes(event) ? advise('To see the drift:', 'diff') : undefined;
+  return ['drift', 'failed', 'contested', 'risk', 'stray'].includes(event)
+    ? advise('To see the drift:', 'diff')
+    : undefined;
 }
 
 function clip(text: string): string {

@@ -24,10 +24,17 @@ export interface Receiver {
   readonly events?: readonly AuditEvent[];
 }
 
-/** Checks whether a receiver has subscribed to a line's event and release. */
-export function wants({ releases, events }: Receiver, { event, release, byHand, risks }: AuditLine): boolean {
+/** Checks whether a receiver has subscribed to a line's event and release. A chat is not told again of what an earlier run found. */
+export function wants({ type, releases, events }: Receiver, line: AuditLine): boolean {
+  const { event, release, byHand, risks, atStart, missed } = line;
+  if (type !== 'webhook' && atStart && !missed) return false;
   const isRoutine = event === 'released' && !byHand && !risks?.length;
   return (events?.includes(event) ?? !isRoutine) && matchesAnyGlob(releases, `${release.namespace}/${release.name}`);
+}
+
+/** Checks whether a file is meant to list receivers, even if it is not valid. */
+export function listsReceivers(text: string): boolean {
+  return /^(\s*\{\s*)?["']?receivers["']?\s*:/m.test(text) && !/^kind:/m.test(text);
 }
 
 /** Parses a file of receivers. No error quotes an address or a secret, even one that is in the wrong place. */

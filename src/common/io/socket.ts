@@ -82,6 +82,7 @@ export async function openSocket(route: Route, timeoutMs: number, signals: Signa
 
 /** Where a server listens. */
 export interface ListenAddress {
+  /** If it is empty, the server listens on every address, of IPv6 too where the system has that. */
   readonly host: string;
   readonly port: number;
 }
@@ -95,7 +96,7 @@ export interface Listener {
 
 /** Makes an HTTP or HTTPS server listen. `advice` ends the message if it cannot. */
 export async function listen(server: Server, host: string, port: number, advice: string): Promise<Listener> {
-  await once(server.listen(port, host), 'listening').catch((error: unknown) => {
+  await once(server.listen(port, host || undefined), 'listening').catch((error: unknown) => {
     throw new InputError(`Cannot listen on ${host}:${port}: ${messageOf(error)}. ${advice}`);
   });
   const bound = server.address();

@@ -9,7 +9,13 @@ import { isDrift } from '../../drift/finding.js';
 import { writersOf } from '../../drift/managed-fields.js';
 import { contentOf } from '../../drift/overwritten.js';
 import { RETRY_MS } from '../../kube/runtime/queue.js';
-import { hasDrift, type Inspection, inspectedVersionOf, needsWrite } from '../../release/inspect/inspection.js';
+import {
+  findingsIn,
+  hasDrift,
+  type Inspection,
+  inspectedVersionOf,
+  needsWrite,
+} from '../../release/inspect/inspection.js';
 import type { ContestedField, DriftDetail } from '../../report/events.js';
 import type { Healing } from '../../write/heal.js';
 import type { Outcome } from '../../write/send.js';
@@ -170,6 +176,8 @@ function verified(before: ObjectState, event: On<'verified'>, now: number): Next
   const failed = after.state === 'error' || report?.heal?.result === 'failed';
   let state = failed || driftedAgain ? backingOff(before, now) : { ...before, failures: 0 };
   if (driftedAgain && state.failures === 1) state = { ...state, dueAt: now };
+  const ends = findingsIn(after).flatMap(({ verdict }) => (verdict.kind === 'exempt' && verdict.until) || []);
+  if (ends[0]) state = { ...state, dueAt: Math.min(ends[0], state.dueAt ?? ends[0]) };
   state = withReport(finished(state), event);
   const version = inspectedVersionOf(after) ?? 0;
   // The digest is of an older state than the one judged, and would hide the same edit if it were made again.

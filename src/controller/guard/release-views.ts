@@ -1,8 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { digestOf } from '../../common/json-text.js';
 import { type ObjectRef, objectKey } from '../../common/object.js';
+import { isSameWrite } from '../../release/inspect/reported-users.js';
 import { type ControllerEventBus, type DriftEvent, errorsIn, type ReleaseView } from '../../report/events.js';
 import type { ReleaseReport, Remark, ReportedChange } from '../../report/report.js';
+import { podRef } from '../../report/summary.js';
 import type { DriftReportStatus } from '../publish/crds.js';
 import { type ChangeStatus, fieldAndValue } from '../publish/report-status.js';
 import { mapDrift } from './object-state.js';
@@ -20,6 +22,7 @@ interface StoredChange {
 export class ReleaseViews {
   readonly #storedRevision: number | undefined;
   readonly #storedChanges = new Map<string, StoredChange>();
+  readonly #reportedBefore: ReadonlySet<string> | undefined;
   /** The latest view, without the problems of the cluster's watches. */
   #latest: ReleaseView | undefined;
   #problems: readonly string[] = [];
@@ -30,6 +33,7 @@ export class ReleaseViews {
     public earlierReport: DriftReportStatus | undefined,
   ) {
     this.#storedRevision = earlierReport?.revision;
+    this.#reportedBefore = earlierReport && !earlierReport.truncated ? listedIn(earlierReport) : undefined;
     for (const object of earlierReport?.objects ?? [])
       for (const earlier of object.changes) this.#storedChanges.set(changeId(object, earlier), { earlier });
   }
@@ -44,7 +48,7 @@ export class ReleaseViews {
     if (complete) this.earlierReport = undefined;
     // A new revision's changes count as new ones.
     if (view.report.revision !== this.#storedRevision) this.#storedChanges.clear();
-    this.#latest = { ...view, report: this.#restoreAll(view.report, complete) };
+    this.#latest = { ...view, reportedBefore: this.#reportedBefore, report: this.#restoreAll(view.report, complete) };
     this.#emit(this.#latest);
   }
 
@@ -97,8 +101,10 @@ function changeId(object: ObjectRef, { field, actual }: Pick<ChangeStatus, 'fiel
   return digestOf([objectKey(object), field, actual ?? null]);
 }
 
-/** Someone else may have written the same value while nobody watched. A deletion has no client or time to compare. */
-function isSameWrite(earlier: ChangeStatus, change: ReportedChange | Remark): boolean {
-  if (earlier.type === 'missing') return change.type === 'missing';
-  return earlier.at !== undefined && earlier.at === change.at && earlier.by === change.by;
+function listedIn({ objects, risks = [], strays = [], pods = [] }: DriftReportStatus): Set<string> {
+  return new Set([
+    ...objects.flatMap((object) => object.changes.map(({ field }) => `${objectKey(object)} ${field}`)),
+    ...risks.map((risk) => `${objectKey(risk)} ${risk.field}`),
+    ...[...strays, ...pods.map(podRef)].map((ref) => `${objectKey(ref)} `),
+  ]);
 }

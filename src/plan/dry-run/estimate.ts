@@ -76,7 +76,10 @@ function mergedBy(method: WriteMethod, { old = {}, next, live }: Versions, schem
     const at = (isTwoWay && item?.parent) || difference.at;
     const [was, willBe] = [valuesAt(at, live, old)[1], valuesAt(at, live, next)[1]];
     if (isTwoWay) return !equal(was, willBe);
-    return difference.type !== 'added' || was !== undefined;
+    const whole = difference.at.atomicRoot;
+    const isReplaced =
+      whole && (method === 'apply' || item) && [old, next].some((one) => valuesAt(whole, live, one)[1] !== undefined);
+    return difference.type !== 'added' || was !== undefined || Boolean(isReplaced);
   };
   const differences = compare(next, live, schema, () => false);
   const findings = differences.map(

@@ -2,9 +2,10 @@ import { ensure } from '../../common/collections.js';
 import type { FieldPath, Step } from '../../common/field-path.js';
 import { dig, entriesOf, type Json, type JsonObject, scalarsIn, stringAt } from '../../common/json.js';
 import { matchesAnyGlob } from '../../common/matching.js';
-import { type ObjectRef, refOf } from '../../common/object.js';
+import { annotationOf, type ObjectRef, refOf } from '../../common/object.js';
+import { formatTime } from '../../common/units.js';
 import type { SharedFieldMatch } from '../../drift/attribution.js';
-import { optOutMarks } from '../../drift/bookkeeping.js';
+import { optOutMarks, PAUSE_KEYS } from '../../drift/bookkeeping.js';
 import type { Difference } from '../../drift/compare.js';
 import { exempt } from '../../drift/finding.js';
 import type { Exemption } from '../../drift/judge.js';
@@ -18,7 +19,7 @@ import type { Settings } from '../../policy/settings.js';
 import { BUILT_IN_SHARED_FIELDS, type SharedField } from '../../policy/shared-fields.js';
 import type { ReleaseContext } from '../context.js';
 import { declaredOfKind } from '../release.js';
-import { pauseOn } from '../state/pauses.js';
+import { endOfObjectPause, pauseOn } from '../state/pauses.js';
 
 /** Applies the table of fields that controllers share to one object. */
 export class SharedFields {
@@ -179,7 +180,7 @@ export class Exemptions {
       optOut(declared, 'in the chart') ??
       (live && nelmSkipsUpdates(declared) ? NOT_UPDATED : undefined) ??
       (this.#optedOutBy.length === 0 ? this.#liveOptOut : undefined) ??
-      pauseOf(context, ref);
+      pauseOf(context, ref, live);
   }
 
   readonly covering = (path: FieldPath, manager?: string): Exemption | undefined => {
@@ -207,9 +208,20 @@ export function liveOptOut(live: JsonObject | undefined, { allowOptOut }: Settin
 }
 
 /** Returns the exemption of an object that is paused, or whose release is suspended. */
-export function pauseOf({ settings, pauses }: ReleaseContext, ref: ObjectRef): Exemption | undefined {
-  const reason = settings.suspendedBy ? `${settings.suspendedBy} is suspended` : pauseOn(pauses, ref);
-  return reason ? { kind: 'exempt', cause: 'paused', reason, setByEditor: true } : undefined;
+export function pauseOf(context: ReleaseContext, ref: ObjectRef, live: JsonObject | undefined): Exemption | undefined {
+  const { settings, pauses, cluster } = context;
+  const until = settings.allowOptOut
+    ? endOfObjectPause(annotationOf(live, PAUSE_KEYS.until), cluster.now())
+    : undefined;
+  const own = until && {
+    until: formatTime(until),
+    reason: annotationOf(live, PAUSE_KEYS.reason),
+    source: 'pause' as const,
+  };
+  const reason = settings.suspendedBy
+    ? `${settings.suspendedBy} is suspended`
+    : pauseOn(own ? [...pauses, own] : pauses, ref);
+  return reason ? { kind: 'exempt', cause: 'paused', reason, setByEditor: true, until } : undefined;
 }
 
 function optOut(object: JsonObject | undefined, where: string): Exemption | undefined {

@@ -199,6 +199,11 @@ export class UserNames {
     this.#store(key, { attempts: attempt.user ? [...rest, attempt] : rest, users });
   }
 
+  /** Takes the users of an object's changes, by their fingerprints. */
+  learn(key: string, users: Map<string, string>): void {
+    this.#store(key, { attempts: [], users });
+  }
+
   /** Returns the inspection with the users that are known. */
   name(inspection: Inspection, now: number): Inspection {
     const { key } = inspection.object;

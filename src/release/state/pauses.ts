@@ -5,6 +5,8 @@ import { type ObjectRef, objectKey } from '../../common/object.js';
 import { formatTime } from '../../common/units.js';
 import type { Settings } from '../../policy/settings.js';
 
+export const MAX_OBJECT_PAUSE_MS = 86_400_000;
+const CLOCK_SKEW_MS = 300_000;
 const REMINDER_MS = 600_000;
 const MOST_PAUSED_CHANGES = 500;
 export const UNTIL_ADOPTED = 'until a revision adopts the changes, at most until';
@@ -31,6 +33,8 @@ export const pauseSchema = onFirstUse(() =>
     /** True once `watch` has warned of its end. */
     reminded: z.boolean().optional(),
     reason: z.string().optional(),
+    /** True if `pause -A` has set it. */
+    ofAll: z.boolean().optional(),
     /** Who ran the command. */
     user: z.string().optional(),
   }),
@@ -56,7 +60,9 @@ export const pausedChangeSchema = onFirstUse(() => {
 /** A change that an upgrade has adopted or wiped under a pause with `untilAdopted`. */
 export type PausedChange = z.infer<ReturnType<typeof pausedChangeSchema>>;
 
-export type ActivePause = Readonly<Omit<Pause, 'at' | 'revision' | 'reminded'> & { source: 'pause' | 'window' }>;
+export type ActivePause = Readonly<
+  Omit<Pause, 'at' | 'revision' | 'reminded' | 'ofAll'> & { source: 'pause' | 'window' }
+>;
 
 /** Returns the pauses that have not expired. */
 export function unexpired(pauses: readonly Pause[], now: number): Pause[] {
@@ -107,7 +113,10 @@ export function activePauses(pauses: readonly Pause[], { windows }: Settings, no
     return from <= now ? [{ until: formatTime(until), reason: window.label, source: 'window' }] : [];
   });
   const set = unexpired(pauses, now).map(
-    ({ at: _at, revision: _revision, reminded: _reminded, ...pause }): ActivePause => ({ ...pause, source: 'pause' }),
+    ({ at: _at, revision: _revision, reminded: _reminded, ofAll: _ofAll, ...pause }): ActivePause => ({
+      ...pause,
+      source: 'pause',
+    }),
   );
   return [...set, ...open];
 }
@@ -116,6 +125,12 @@ export function activePauses(pauses: readonly Pause[], { windows }: Settings, no
 export function nextChange(pauses: readonly Pause[], { windows }: Settings, now: number): number {
   const edges = windows.map((window) => window.spanAt(now)).map(({ from, until }) => (from > now ? from : until));
   return Math.min(...edges, ...unexpired(pauses, now).map(({ until }) => Date.parse(until)));
+}
+
+/** Returns the end of the pause that an annotation asks for, unless that is over, or more than a day away. */
+export function endOfObjectPause(annotation: string | undefined, now: number): number | undefined {
+  const end = /^\d{4}-\d\d-\d\dT.*(Z|[+-]\d\d:\d\d)$/.test(annotation ?? '') ? Date.parse(annotation ?? '') : 0;
+  return end > now && end <= now + MAX_OBJECT_PAUSE_MS + CLOCK_SKEW_MS ? end : undefined;
 }
 
 /** Describes the longest pause that covers an object, if there is one. */

@@ -83,9 +83,11 @@ export function renderPage({ lists, scope, at, lead, live }: Page): string {
           <input id="filter" type="search" aria-label="Filter" aria-keyshortcuts="/" autocomplete="off"${' '}
             placeholder="Filter by release, kind, object, field, client, user or value ( / )">
           <span id="matches" class="muted" role="status"></span>
+          <button id="open-all" type="button">Open all</button>
         </div>
       </div>
       ${live && html`<noscript><p>Without JavaScript this page does not update. Reload it.</p></noscript>`}
+      <p id="unknown" class="warning" role="status" hidden></p>
       ${lead && html`<div class="summary">${lead}</div>`}
       <main>
         ${section('releases', 'Releases', lists, 'No releases.')}

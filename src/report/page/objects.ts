@@ -1,7 +1,9 @@
 import { keelsonCommand } from '../../common/command.js';
 import { parsePointer } from '../../common/field-path.js';
+import { stringifyJson } from '../../common/json-text.js';
 import { groupOf, type ObjectRef } from '../../common/object.js';
 import { parseFieldSelector } from '../../release/chosen.js';
+import { HIDDEN } from '../masking/secret-finder.js';
 import { plain } from '../plain-text.js';
 import type {
   ExemptRisk,
@@ -44,12 +46,12 @@ interface Section {
   readonly gone: boolean;
 }
 
-/** Renders every object of a release of which there is something to say: risks first, then what is missing. */
+/** Renders every object of a release of which there is something to say: risks first, then what is missing, then strays. */
 export function objectSections(release: PageRelease, verbose: boolean): Markup[] {
   const { objects, strays = [], pods = [], outside = [], exemptRisks = [] } = release.report;
   return [
-    ...objects.filter((object) => isShown(object, verbose)).map((object) => objectSection(object, release, verbose)),
     ...strays.map((stray) => straySection(stray, release)),
+    ...objects.filter((object) => isShown(object, verbose)).map((object) => objectSection(object, release, verbose)),
     ...pods.map((pod) => podSection(pod, release)),
     ...outside.map(outsideSection),
     ...exemptRisks.map(exemptRiskSection),
@@ -133,10 +135,11 @@ function objectSection(object: ObjectReport, release: PageRelease, verbose: bool
   const differences = riskyFirst([...outline.changes, ...outline.remarks.filter(showsValues)], hasRisk);
   const settled = isSettled(object);
   const commandsFor = (change: ReportedChange | Remark): Content => {
-    const commands = changeCommands(release, object, change);
-    if (!('cause' in change)) return !settled && commandButtons(release, commands);
+    const { heal: undo, keep, pause } = changeCommands(release, object, change);
+    const kept: Commands = canBeKept(object, change) ? { keep } : {};
+    if (!('cause' in change)) return !settled && commandButtons(release, { heal: undo, ...kept, pause });
     // Only drift is healed, but what was changed under a pause is often to be kept.
-    return change.cause === 'paused' && commandButtons(release, { keep: commands.keep });
+    return change.cause === 'paused' && commandButtons(release, kept);
   };
   const loss = state === 'missing' || state === 'terminating' ? object.changes[0] : undefined;
   const gone = loss !== undefined && !settled;
@@ -161,13 +164,21 @@ function objectSection(object: ObjectReport, release: PageRelease, verbose: bool
   return { ref: object, label, body, risky: isAtRisk(object), gone };
 }
 
+/** `keep` prints nothing that is masked, and no value of a chart ends a deletion or moves an object between releases. */
+function canBeKept({ state }: ObjectReport, { actual }: ReportedChange | Remark): boolean {
+  return state !== 'terminating' && state !== 'foreign' && !stringifyJson([actual ?? null]).includes(HIDDEN);
+}
+
 function straySection(stray: StrayReport, release: PageRelease): Section {
   const { tie, reason, by, at } = stray;
   const { name, namespace } = release.report;
   const body = [
     html`<p>${reason}${(by ?? at) && html`<span class="muted"> · made${author(stray)}${at && html` at ${time(at)}`}</span>`}</p>`,
     riskLine(stray),
-    !isSettled(stray) && commandButtons(release, { 'heal --prune': ['heal', name, '-n', namespace, '--prune'] }),
+    !isSettled(stray) &&
+      commandButtons(release, {
+        'heal --prune': ['heal', name, '-n', namespace, '--prune', '--only', objectArgument(stray, release.report)],
+      }),
     outcome(outlineStray(stray)),
   ];
   const label = html`<span class="badge strays">stray: ${tie}</span>`;
@@ -180,7 +191,10 @@ function podSection(pod: PodReport, release: PageRelease): Section {
   const body = [
     html`<p>${outline.connection}</p>`,
     riskLine(pod),
-    !isSettled(pod) && commandButtons(release, { 'heal --restart': ['heal', name, '-n', namespace, '--restart'] }),
+    !isSettled(pod) &&
+      commandButtons(release, {
+        'heal --restart': ['heal', name, '-n', namespace, '--restart', '--only', pod.workload.toLowerCase()],
+      }),
     pod.heal && outcome(outline),
   ];
   const label = html`<span class="badge pods">${pod.finding}</span>`;

@@ -122,13 +122,18 @@ mark { border-radius: 2px; color: inherit; }
 .gone h3, .gone p { margin: 0 0 2px; }
 .object > h3 + p { margin-top: 0; }
 .commands { display: flex; flex-wrap: wrap; align-items: baseline; gap: 4px 6px; margin: 4px 0 2px; font-size: 12px; }
-.commands button {
+.commands button, #open-all {
   padding: 1px 9px; border: 1px solid var(--line); border-radius: 6px; background: var(--card); color: var(--blue);
   font: inherit; cursor: pointer;
 }
 .commands button:hover { border-color: var(--blue); }
 .commands code { flex-basis: 100%; order: 1; font-weight: 400; white-space: pre-wrap; user-select: all; }
 .scripted .commands code:not(.chosen), body:not(.scripted) .commands :not(code) { display: none; }
+@media print {
+  details::details-content { content-visibility: visible; }
+  #top, aside, header { position: static; max-height: none; }
+  #search, .commands { display: none; }
+}
 @media (max-width: 900px), (max-height: 480px) {
   #releases :is(summary, button) { scroll-margin-bottom: 26vh; }
   body { padding: 0 12px; }

@@ -48,3 +48,13 @@ describe('the receivers file', () => {
     ]);
   });
 });
+
+it.each([
+  ['slack', { atStart: true }, false],
+  ['slack', { atStart: true, missed: true }, true],
+  ['webhook', { atStart: true }, true],
+] as const)('%s is told of a line with %j: %s', (type, marks, isTold) => {
+  const receivers = parseReceivers(`receivers: [{type: ${type}, url: "https://a.test/"}]`, 'file');
+  const line = { time: '', event: 'drift', release: { namespace: 'a', name: 'b' }, changes: [], ...marks } as const;
+  expect(receivers.map((receiver) => wants(receiver, line))).toEqual([isTold]);
+});

@@ -177,3 +177,24 @@ describe('the live page', () => {
     expect(await page.locator('#contact').textContent()).toContain(`since ${UNTIL}. ${trouble}`);
   });
 });
+
+inBrowser(
+  'picks one release by its name, opens all, prints them open, and names a release that it lacks',
+  async (open) => {
+    const page = await open(`${fileUrl(renderHtml(reportOf([report('web'), report('web-api')])))}#open=shop/gone`);
+    expect(await page.locator('#unknown').textContent()).toContain('shop/gone');
+    const isBodyShown = () =>
+      page
+        .locator('#releases .body')
+        .first()
+        .evaluate((body) => body.checkVisibility());
+    expect(await isBodyShown()).toBe(false);
+    await page.emulateMedia({ media: 'print' });
+    expect(await isBodyShown()).toBe(true);
+    await page.emulateMedia({ media: 'screen' });
+    await page.getByRole('button', { name: 'Open all' }).click();
+    expect(await page.locator('#releases > [open]').count()).toBe(2);
+    await page.locator('#filter').fill('shop/web');
+    expect(await shown(page)).toEqual(['shop/web']);
+  },
+);

@@ -32,6 +32,13 @@ export function applyView(): void {
   const keys = view.open ?? openAtFirst;
   for (const row of releaseRows()) row.open = keys.has(row.dataset.key ?? '');
   applyFilter();
+  const listed = new Set(releaseRows().map(({ dataset }) => dataset.key));
+  const unknown = [...(view.open ?? [])].filter((key) => !listed.has(key));
+  say(
+    byId('unknown'),
+    unknown.length > 0 ? `This page does not list ${unknown.join(', ')}, which the link names.` : '',
+  );
+  byId('unknown').hidden = unknown.length === 0;
 }
 
 function parse(): View {
@@ -155,10 +162,27 @@ function record({ open, dataset: { key = '' } }: HTMLDetailsElement): void {
   writeAddress('push');
 }
 
+const shownRows = (): HTMLDetailsElement[] => releaseRows().filter(({ hidden }) => !hidden);
+const isAllOpen = (): boolean => shownRows().length > 0 && shownRows().every(({ open }) => open);
+const labelOpenAll = (): void => say(byId('open-all'), isAllOpen() ? 'Close all' : 'Open all');
+
+/** Opens or closes the rows that the filter shows, as one step for Back. */
+function toggleAll(): void {
+  const [keys, opens] = [new Set(view.open ?? openAtFirst), !isAllOpen()];
+  for (const { dataset } of shownRows()) keys[opens ? 'add' : 'delete'](dataset.key ?? '');
+  writeAddress('replace');
+  view.open = keys;
+  applyView();
+  notePlace();
+  writeAddress('push');
+}
+
 function enableOpening(): void {
+  byId('open-all').addEventListener('click', toggleAll);
   // The `toggle` event comes late, and an update in between would undo the reader's click.
   new MutationObserver((changes) => {
     for (const { target } of changes) if (target instanceof HTMLDetailsElement) record(target);
+    labelOpenAll();
   }).observe(byId('releases'), { subtree: true, attributeFilter: ['open'] });
 }
 
@@ -187,14 +211,21 @@ function textOf(row: HTMLElement): string {
   return text;
 }
 
+const nameOf = (row: HTMLElement): string | undefined => row.querySelector('.name')?.textContent.toLowerCase();
+
 /** Hides the rows that do not match the filter or the chosen state, and updates the counts. */
 function applyFilter(): void {
   if (!tiles.some(({ value }) => value === view.state)) view.state = 'all';
   if (filter && filter.value !== view.filter) filter.value = view.filter;
   const words = view.filter.toLowerCase().match(/\S+/g) ?? [];
-  for (const row of document.querySelectorAll<HTMLElement>('.list > *'))
-    row.toggleAttribute('hidden', !(isIn(row, view.state) && words.every((word) => textOf(row).includes(word))));
   const releases = releaseRows();
+  // A release's whole name means that release, and not also those whose names begin with it.
+  const names = new Set(releases.map(nameOf));
+  const matches = (row: HTMLElement, word: string): boolean =>
+    names.has(word) ? nameOf(row) === word : textOf(row).includes(word);
+  for (const row of document.querySelectorAll<HTMLElement>('.list > *'))
+    row.toggleAttribute('hidden', !(isIn(row, view.state) && words.every((word) => matches(row, word))));
+  labelOpenAll();
   for (const tile of tiles) {
     tile.dataset.count = String(releases.filter((row) => isIn(row, tile.value)).length);
     say(tile.firstChild, tile.dataset.count);
