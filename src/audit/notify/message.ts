@@ -21,7 +21,7 @@ const UNTIL: Partial<Record<AuditEvent, string>> = { contested: 'Next attempt', 
 /** The headline of each event, most important first, since a digest has room only for the first few. */
 const HEADLINES: Record<AuditEvent, string> = {
   risk: 'Security risk in',
-  stray: 'A stray object:',
+  stray: 'A stray object acts on',
   'taken-back': 'Took back a heal of',
   failed: 'Could not heal',
   wiped: 'Helm wiped a manual change to',
@@ -30,7 +30,7 @@ const HEADLINES: Record<AuditEvent, string> = {
   contested: 'Contested drift in',
   healed: 'Healed',
   drift: 'Drift in',
-  pod: 'A pod is not as released:',
+  pod: 'A pod is not as released in',
   denied: 'Refused a change to',
   released: 'Helm changed',
   uninstalled: 'Uninstalled',
@@ -114,6 +114,8 @@ function isRefusedDeletion({ event, object, changes, byHand }: AuditLine): boole
 function headlineOf(line: AuditLine, isOfObject = false): string {
   if (line.event === 'failed' && !line.object) return 'Stopped healing';
   if (line.byHand) return line.event === 'denied' ? 'Refused Helm by hand on' : 'Helm was run by hand on';
+  if (isOfObject && line.event === 'pod') return 'A pod is not as released:';
+  if (isOfObject && line.event === 'stray') return 'A stray object:';
   if (line.wiped) return 'Put back a wiped change to';
   if (!isRefusedDeletion(line)) return HEADLINES[line.event];
   return isOfObject ? 'Refused the deletion of' : 'Refused a deletion that affects';

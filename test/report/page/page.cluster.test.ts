@@ -129,7 +129,7 @@ describe('the live page', () => {
     const page = await open((await served({ views: () => views })).url);
     await page.keyboard.type('/app-99');
     expect(await shown(page)).toHaveLength(11);
-    for (const key of ['Tab', 'Tab', 'Tab', 'Enter']) await page.keyboard.press(key);
+    for (const key of ['Tab', 'Tab', 'Tab', 'Tab', 'Enter']) await page.keyboard.press(key);
     expect(await page.locator(':focus .name').textContent()).toBe('shop/app-990');
 
     views[990] = view('app-990', 'hotfix');
