@@ -2,6 +2,7 @@
 
 import { KeelsonError } from '../common/errors.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
+import { unlessForbidden } from '../kube/api-error.js';
 import type { Cluster } from '../release/cluster.js';
 import { findNamed, findObject, openRelease } from '../release/open-release.js';
 import { type Pause, sameScope } from '../release/state/pauses.js';
@@ -42,7 +43,7 @@ export async function pauseRelease(
     return pauseObject(cluster, id, object, {
       forMs,
       untilAdopted,
-      reason: reason && Redactor.create('no-release').reason(reason),
+      reason: withoutCredentials(reason),
     });
   }
 }
@@ -55,10 +56,9 @@ export async function resumeRelease(cluster: Cluster, id: ReleaseId, object: str
     const paused = (context.state?.pauses ?? []).flatMap((one) => one.object ?? []);
     const ref = (await findNamed(cluster, object, paused)) ?? findObject(context.release, object).ref;
     const { lifted, remaining } = await resume(context, (one) => sameScope(one.object, ref));
-    if (lifted.length > 0) return { lifted, remaining };
-    const resource = await cluster.discovery.resolve(ref.apiVersion, ref.kind);
-    const live = await cluster.client.get(resource, ref);
-    return { lifted: live ? await resumeObject(cluster, { resource, live }) : [], remaining };
+    const resource = await cluster.discovery.resolveIfServed(ref.apiVersion, ref.kind);
+    const live = resource && (await unlessForbidden(cluster.client.get(resource, ref)));
+    return { lifted: [...lifted, ...(live ? await resumeObject(cluster, { resource, live }) : [])], remaining };
   } catch (error) {
     if (!isForbidden(error) || object === undefined) throw error;
     const lifted = await resumeObject(cluster, await findLive(cluster, id, object));
@@ -66,6 +66,11 @@ export async function resumeRelease(cluster: Cluster, id: ReleaseId, object: str
     if (lifted.length === 0) throw error;
     return { lifted, remaining: [] };
   }
+}
+
+/** Masks a reason that is stored outside a Secret. No release's Secret values are known there. */
+export function withoutCredentials(reason: string | undefined): string | undefined {
+  return reason && Redactor.create('no-release').reason(reason);
 }
 
 function isForbidden(error: unknown): error is KeelsonError {

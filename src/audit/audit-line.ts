@@ -60,7 +60,7 @@ export interface AuditLine extends Partial<RevisionReport> {
   readonly manual?: true;
   /** It was already so when `watch` first looked at the release, so an earlier run may have recorded it. */
   readonly atStart?: true;
-  /** With `atStart`: the DriftReport of the earlier run does not have it, so it came about while nobody watched. */
+  /** With `atStart`: no DriftReport of an earlier run has it, so nobody has been told of it. */
   readonly missed?: true;
   /** For the event `stray`, the finding as a report has it. */
   readonly stray?: StrayReport;

@@ -1,7 +1,7 @@
 import { groupBy } from '../common/collections.js';
 import { formatPointer, parsePointer } from '../common/field-path.js';
 import { stringifyJson } from '../common/json-text.js';
-import { describeRef, type ObjectRef, objectKey } from '../common/object.js';
+import { bareRef, describeRef, fieldKey, type ObjectRef, objectKey } from '../common/object.js';
 import { formatTime } from '../common/units.js';
 import { OPT_OUT_KEYS, PAUSE_KEYS } from '../drift/bookkeeping.js';
 import { endOfObjectPause } from '../release/state/pauses.js';
@@ -142,10 +142,6 @@ export class OpenDrift {
   }
 }
 
-export function bareRef({ apiVersion, kind, namespace, name }: ObjectRef): ObjectRef {
-  return { apiVersion, kind, namespace, name };
-}
-
 /** Returns the user behind these changes, if they all name the same one. */
 function userOf(changes: readonly ReportedChange[]): string | undefined {
   return changes.every(({ user }) => user === changes[0]?.user) ? changes[0]?.user : undefined;
@@ -191,10 +187,6 @@ function pauseIn(report: ObjectReport, now: number): Difference[] {
       until: formatTime(end),
     },
   ];
-}
-
-function fieldKey(object: ObjectRef, { field }: Pick<ReportedChange, 'field'>): string {
-  return `${objectKey(object)} ${field}`;
 }
 
 /** Returns a text that changes when the difference does. For a masked value, only the time of the write shows that. */

@@ -33,6 +33,31 @@ const lineSchema = onFirstUse(() => {
     revision: z.number().optional(),
     atStart: z.boolean().optional(),
     changes: z.array(change),
+    journal: z
+      .array(
+        z.object({
+          id: z.number(),
+          at: z.string(),
+          object: refSchema(),
+          healedBy: text,
+          wiped: z.boolean().optional(),
+          changes: z.array(change),
+        }),
+      )
+      .optional(),
+    commands: z
+      .array(
+        z.object({
+          time: z.string(),
+          event: z.string(),
+          object: refSchema().optional(),
+          user: text,
+          reason: text,
+          until: text,
+          id: z.number().optional(),
+        }),
+      )
+      .optional(),
     values: z.array(z.object({ field: z.string(), before: value, after: value })).optional(),
     risks: z.array(z.object({ field: z.string(), reason: z.string() })).optional(),
   });
@@ -46,7 +71,7 @@ export async function readAuditLog(file: string): Promise<{ events: LoggedEvent[
   const text = await readText(stream, file, 'Give --audit-log a file that "keelson watch --audit-log" has written.');
   const redactor = Redactor.create('no-release');
   const damaged: number[] = [];
-  const events = text.split('\n').flatMap((line, index): LoggedEvent | [] => {
+  const events = text.split('\n').flatMap((line, index): LoggedEvent[] => {
     // `kubectl logs` can put a time or a pod's name before each line.
     const start = line.indexOf('{"');
     const json = start < 0 ? null : tryParseJson(line.slice(start));
@@ -56,7 +81,7 @@ export async function readAuditLog(file: string): Promise<{ events: LoggedEvent[
       if (json !== undefined || line.includes('{"time"')) damaged.push(index + 1);
       return [];
     }
-    const { changes, values = [], risks = [], reason, ...rest } = data;
+    const { changes, values = [], risks = [], journal = [], commands = [], reason, ...rest } = data;
     const ofValues = values.map(({ field, before, after }) => ({
       path: '',
       field,
@@ -65,11 +90,28 @@ export async function readAuditLog(file: string): Promise<{ events: LoggedEvent[
       actual: after,
     }));
     const object = data.object ?? { apiVersion: '', kind: '', name: '' };
-    return {
+    const own = {
       ...rest,
       reason: [...risks.map((risk) => `risk: ${risk.reason}`), ...(reason ? [reason] : [])].join('; ') || undefined,
       changes: [...changes, ...ofValues].map((change) => redactor.change(object, change)),
     };
+    // The line of an uninstall is all that is left of the release's records.
+    const kept = { release: data.release, cluster: data.cluster, fromJournal: true };
+    return [
+      own,
+      ...journal.map((one) => ({
+        ...kept,
+        ...{
+          time: one.at,
+          event: one.wiped ? 'wiped' : 'healed',
+          object: one.object,
+          id: `${one.id}`,
+          user: one.healedBy,
+        },
+        changes: one.changes.map((change) => redactor.change(one.object, change)),
+      })),
+      ...commands.map((one) => ({ ...kept, ...one, id: one.id?.toString(), changes: [] })),
+    ];
   });
   const errors = [
     damaged.length > 0 &&

@@ -1,7 +1,7 @@
-import { type ObjectRef, objectKey } from '../common/object.js';
+import { bareRef, objectKey } from '../common/object.js';
 import type { ReleaseView } from '../report/events.js';
 import { podRef, type ReportedRisk, risksIn } from '../report/summary.js';
-import { type AuditEntry, bareRef } from './open-drift.js';
+import type { AuditEntry } from './open-drift.js';
 
 /** Remembers the risks, the strays and the findings about pods that have been recorded, so that each gets one line. */
 export class RecordedFindings {
@@ -48,7 +48,7 @@ export class RecordedFindings {
 }
 
 function riskEntry({ object: ref, field, level, reason, by, user, exemption }: ReportedRisk): AuditEntry {
-  const object: ObjectRef = bareRef(ref);
+  const object = bareRef(ref);
   const remarks = [by && `written with ${by}`, exemption].filter(Boolean).join('; ');
   return {
     event: 'risk',

@@ -1,7 +1,7 @@
 import { fairLimit, retry } from '../common/async.js';
 import { messageOf } from '../common/errors.js';
 import type { Logger } from '../common/logger.js';
-import { objectKey } from '../common/object.js';
+import { fieldKey, objectKey } from '../common/object.js';
 import { formatTime } from '../common/units.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import { isUnanswered } from '../kube/api-error.js';
@@ -174,9 +174,11 @@ function isMissed(
 ): boolean {
   const isListed =
     event === 'drift' ? reason === undefined || until !== undefined : ['risk', 'stray', 'pod'].includes(event);
-  if (!atStart || !object || !reportedBefore || !isListed) return false;
-  const fields = (risks ?? changes).map(({ field }) => field);
-  return (fields.length > 0 ? fields : ['']).some((field) => !reportedBefore.has(`${objectKey(object)} ${field}`));
+  if (!atStart || !object || !isListed) return false;
+  // In doubt, a risk is better told twice than never.
+  if (!reportedBefore) return event === 'risk';
+  const fields = risks ?? changes;
+  return (fields.length > 0 ? fields : [{ field: '' }]).some((one) => !reportedBefore.has(fieldKey(object, one)));
 }
 
 /** `underWay` are heals by command that are not confirmed yet, and so are recorded later. */

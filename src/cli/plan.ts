@@ -42,7 +42,7 @@ export function planCommand(): Command {
     .option('--read-only', 'send no dry run, and so need only the right to read')
     .addHelpText(
       'after',
-      '\nExit codes: 0 the upgrade will succeed and wipe no manual change, 1 it will fail or wipe one, 2 could not tell.',
+      '\nExit codes: 0 the upgrade will succeed and wipe no manual change, 1 it will fail or wipe one, 2 could not tell.\nWith --read-only, 0 says only that no failure and no wipe was found.',
     )
     .accessFlags()
     .policyFlag()

@@ -93,3 +93,13 @@ export function isTerminating(object: JsonObject | undefined): boolean {
 export function specVersionOf(live: JsonObject): number {
   return generationOf(live) ?? Number(resourceVersionOf(live));
 }
+
+/** Returns only the keys that name an object. */
+export function bareRef({ apiVersion, kind, namespace, name }: ObjectRef): ObjectRef {
+  return { apiVersion, kind, namespace, name };
+}
+
+/** Returns a key for one field of an object. An empty field stands for the whole object. */
+export function fieldKey(object: ObjectRef, { field }: { readonly field: string }): string {
+  return `${objectKey(object)} ${field}`;
+}

@@ -148,7 +148,7 @@ export async function runController(
     if (options.listen) server = await serveStatus(options.listen, new Map([...routes, ...(page ?? [])]));
     // A wrong address or login fails the start. Later failures are retried for ever.
     await client.getPath(`${collectionPath(SECRETS, namespace)}?limit=1`);
-    log.info({ context: connection.context, namespace: namespace ?? '(all)', mode: mode ?? 'warn' }, 'Started.');
+    log.info({ context: connection.context, namespace: namespace ?? '(all)', mode: mode ?? 'policy' }, 'Started.');
     if (!lease) return await runAsLeader(new AbortController().signal);
     const identity = `${hostname()}_${randomBytes(4).toString('hex')}`;
     const onReached = (reached: boolean): void => {

@@ -43,6 +43,13 @@ export class Discovery {
 
   constructor(private readonly client: KubeReader) {}
 
+  /** Does what `resolve` does, but returns undefined for a kind that is not served. */
+  resolveIfServed(apiVersion: string, kind: string): Promise<Resource | undefined> {
+    return this.resolve(apiVersion, kind).catch((error: unknown) =>
+      error instanceof KindNotServedError ? undefined : Promise.reject(error),
+    );
+  }
+
   async resolve(apiVersion: string, kind: string): Promise<Resource> {
     const resource = await this.#lookUp(apiVersion, kind);
     if (resource) return resource;

@@ -38,7 +38,7 @@ import type {
   UpgradePlan,
 } from './upgrade-plan.js';
 
-const HOLDS_DATA = /^(PersistentVolume(Claim)?|Namespace|CustomResourceDefinition)$/;
+const HOLDS_DATA = /^(PersistentVolume(Claim)?|Namespace)$/;
 
 /** Dry-runs an upgrade, and returns what it would do, with Secret values masked. */
 export function makePlan(
@@ -133,7 +133,7 @@ function buildPlan(
         runsAt: hook.runsAt,
       }),
     )
-    .filter(({ action, error, warnings }) => action !== 'none' || error || warnings);
+    .filter(({ action, error, warnings, unverified }) => action !== 'none' || error || warnings || unverified);
   const errors = [...objects, ...hookObjects].filter(({ error }) => error).length;
   const { record, recordRefusal } = gateway;
   const unstorable = recordRefusal && `Helm cannot store the revision: ${redactor.message(recordRefusal.message)}`;
@@ -156,6 +156,7 @@ function buildPlan(
     one.state === 'error' ? `${describeRef(one.object.ref)}: ${messageOf(one.error)}` : [],
   );
   const fails = Boolean(error) || errors > 0;
+  const rollsBack = ['atomic', 'rollback-on-failure'].some((flag) => hasFlag(upgrade.flags, flag));
   const reachesWrites = stored && record && !dryRun.obstacle && !blocked;
   return {
     name: upgrade.name,
@@ -163,7 +164,10 @@ function buildPlan(
     rollbackTo: upgrade.rollback === undefined ? undefined : upgrade.rollback || (stored?.head.revision ?? 1) - 1,
     outcome: fails ? 'fails' : upgrade.readOnly ? 'unknown' : 'succeeds',
     warnings: warningsOn(crds, outcomes, hookOutcomes),
-    halfDone: fails && reachesWrites ? writtenDespiteFailure(objects, hookObjects) : undefined,
+    halfDone:
+      fails && reachesWrites && !rollsBack
+        ? writtenDespiteFailure(objects, hookObjects, hasFlag(upgrade.flags, 'cleanup-on-fail'))
+        : undefined,
     needsDriver: needsDriver(dryRun) ? 'configmap' : undefined,
     revision: stored?.head.revision,
     helm: dryRun.helmVersion,

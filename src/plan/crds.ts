@@ -1,12 +1,13 @@
 import { equal, type JsonObject } from '../common/json.js';
 import { refOf } from '../common/object.js';
-import { compare } from '../drift/compare.js';
+import { compare, type Difference } from '../drift/compare.js';
 import { UNKNOWN_SCHEMA } from '../drift/schema.js';
 import { parseObjects } from '../helm/manifest.js';
 import type { ParsedRecord } from '../helm/record.js';
 import { unlessForbidden } from '../kube/api-error.js';
 import { CRDS } from '../kube/resource.js';
 import type { Cluster } from '../release/cluster.js';
+import { valuesAt } from './changes.js';
 import type { UpgradeDryRun } from './dry-run/upgrade.js';
 
 /** Names the CRDs that are new or changed in the chart's `crds/`, and which the cluster will not have so. */
@@ -31,7 +32,10 @@ export async function unappliedCrds(
   const found = changed.map(async ([name, { spec }]) => {
     const live = await unlessForbidden(client.get(CRDS, { name }));
     const differences = live && compare({ spec }, { spec: live.spec }, UNKNOWN_SCHEMA, () => false);
-    return differences?.every(({ type }) => type === 'added') ? [] : name;
+    // The server adds defaults. An addition that the stored CRD has too is what the chart has dropped.
+    const isDefault = ({ type, at }: Difference): boolean =>
+      type === 'added' && valuesAt(at, { spec: live?.spec }, stored.get(name) ?? {})[1] === undefined;
+    return differences?.every(isDefault) ? [] : name;
   });
   return (await Promise.all(found)).flat();
 }

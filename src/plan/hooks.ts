@@ -2,7 +2,7 @@
 
 import pLimit from 'p-limit';
 import { KeelsonError } from '../common/errors.js';
-import type { JsonObject } from '../common/json.js';
+import { equal, type JsonObject } from '../common/json.js';
 import { stringifyJson } from '../common/json-text.js';
 import { describeRef, groupOf, type ObjectRef, objectKey, refOf } from '../common/object.js';
 import { UNKNOWN_SCHEMA } from '../drift/schema.js';
@@ -10,8 +10,7 @@ import type { Refusal } from '../helm/answers.js';
 import { parseObjects } from '../helm/manifest.js';
 import { type Hook, type ParsedRecord, pendingHooksOf } from '../helm/record.js';
 import { unlessForbidden } from '../kube/api-error.js';
-import { KindNotServedError } from '../kube/discovery.js';
-import { collectionPath, JSON_TYPE, PATCH_TYPES, type Resource } from '../kube/resource.js';
+import { CRDS, collectionPath, JSON_TYPE, PATCH_TYPES, type Resource } from '../kube/resource.js';
 import type { Cluster } from '../release/cluster.js';
 import { changesBetween, withRandomMarked } from './changes.js';
 import type { UpgradeDryRun } from './dry-run/upgrade.js';
@@ -36,7 +35,7 @@ interface HookObject {
   readonly body: JsonObject;
 }
 
-type Trial = Partial<Pick<HookOutcome, 'ref' | 'problem' | 'doubt' | 'warnings' | 'replaces'>>;
+type Trial = Partial<Pick<HookOutcome, 'ref' | 'runsAt' | 'problem' | 'doubt' | 'warnings' | 'replaces'>>;
 
 /** Returns the hooks of both revisions. */
 export async function hookOutcomesOf(cluster: Cluster, dryRun: UpgradeDryRun): Promise<HookOutcome[]> {
@@ -88,27 +87,40 @@ async function tryHook(
   );
   const made = [...running.map((one) => refOf(one.body)), ...earlier.map(({ ref }) => ref)];
   const named = refOf(body);
-  const hasNewCrd = made.some(
+  const written = [
+    ...running.map((one) => refOf(one.body)),
+    ...earlier.flatMap((one) => (equal(one.before?.spec, one.after?.spec) ? [] : one.ref)),
+  ];
+  const hasNewCrd = written.some(
     ({ kind, name }) => kind === 'CustomResourceDefinition' && name.endsWith(`.${groupOf(named.apiVersion)}`),
   );
-  const resource = await cluster.discovery
-    .resolve(named.apiVersion, named.kind)
-    .catch((error: unknown) => (error instanceof KindNotServedError ? undefined : Promise.reject(error)));
+  const resource = await cluster.discovery.resolveIfServed(named.apiVersion, named.kind);
   if (!resource) return hasNewCrd ? { doubt: 'the same upgrade brings its CRD' } : { problem: { kind: 'unserved' } };
 
   const ref = { ...named, namespace: resource.namespaced ? (named.namespace ?? targetNamespace) : undefined };
   const live = await unlessForbidden(cluster.client.get(resource, ref));
-  const isReplaced = hook.deletePolicies.includes('before-hook-creation');
+  // Helm deletes no CRD, whatever the policy.
+  const isDeletedBy = (policy: string): boolean => named.kind !== CRDS.kind && hook.deletePolicies.includes(policy);
+  const isReplaced = isDeletedBy('before-hook-creation');
   const known = { ref, replaces: isReplaced ? live : undefined };
-  if (upgrade.readOnly) return known;
   const isApplied = gateway.record?.serverSideApply === true;
-  const { refusal, warnings } = await send(cluster, dryRun, resource, ref, body, isApplied, isApplied && !isReplaced);
+  const runsTwice =
+    hook.events.includes(event.replace('pre-', 'post-')) && event.startsWith('pre-') && !isDeletedBy('hook-succeeded');
+  const isDeletedFirst =
+    event.startsWith('post-') &&
+    writes.all.some((one) => one.verb === 'delete' && objectKey(one.ref) === objectKey(ref));
+  const isThere = (live && !isDeletedFirst) || earlier.some((one) => objectKey(one.ref) === objectKey(ref));
+  if (!isReplaced && !isApplied && (isThere || runsTwice))
+    return { ...known, problem: { kind: 'leftover' }, ...(!isThere && { runsAt: event.replace('pre-', 'post-') }) };
+  if (upgrade.readOnly) return known;
+  const { refusal, warnings } = await send(cluster, dryRun, { resource, ref, body, asApply: isApplied && !isReplaced });
   if (!refusal) return { ...known, warnings };
   if (refusal.kind === 'busy')
     throw new KeelsonError(
       `The server could not judge the hook ${describeRef(ref)} (HTTP ${refusal.status}). Try again.`,
     );
-  if (refusal.reason === 'AlreadyExists') return isReplaced ? known : { ...known, problem: { kind: 'leftover' } };
+  if (refusal.reason === 'AlreadyExists')
+    return isReplaced || isDeletedFirst ? known : { ...known, problem: { kind: 'leftover' } };
   const doubt = hasNewCrd ? 'the same upgrade writes its CRD' : doubtAbout(refusal, made, known.replaces !== undefined);
   // Whoever may not store a revision is not the one who will upgrade.
   if (refusal.kind === 'lacks-right' && gateway.recordRefusal?.kind === 'lacks-right')
@@ -118,18 +130,19 @@ async function tryHook(
 
 async function send(
   cluster: Cluster,
-  { upgrade }: UpgradeDryRun,
-  resource: Resource,
-  { name, namespace }: ObjectRef,
-  body: JsonObject,
-  isStrict: boolean,
-  asApply: boolean,
+  { upgrade, gateway }: UpgradeDryRun,
+  {
+    resource,
+    ref: { name, namespace },
+    body,
+    asApply,
+  }: { resource: Resource; ref: ObjectRef; body: JsonObject; asApply: boolean },
 ): Promise<ReturnType<typeof resultOf>> {
   const collection = collectionPath(resource, namespace);
   const request = {
     method: asApply ? 'PATCH' : 'POST',
     path: asApply ? `${collection}/${encodeURIComponent(name)}` : collection,
-    query: { fieldManager: 'helm', fieldValidation: isStrict ? 'Strict' : 'Warn' },
+    query: { fieldManager: 'helm', fieldValidation: gateway.record?.serverSideApply ? 'Strict' : 'Warn' },
     headers: { accept: JSON_TYPE, 'content-type': asApply ? PATCH_TYPES.apply : JSON_TYPE },
     body: stringifyJson(body),
   };

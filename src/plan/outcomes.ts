@@ -21,6 +21,7 @@ import { type Compared, changeOf, type Inspection, missingChange } from '../rele
 import type { Change } from '../release/state/journal-format.js';
 import { changesBetween, type Fate, fateOf, type UpgradeChange, valuesAt, withRandomMarked } from './changes.js';
 import { conflictsAmong, isPlaceOf } from './conflicts.js';
+import { mergeApplied } from './dry-run/server-side-apply.js';
 import type { UpgradeDryRun } from './dry-run/upgrade.js';
 import type { DryRunWrite } from './dry-run/writes.js';
 import { hasFlag } from './upgrade-flags.js';
@@ -157,7 +158,8 @@ function outcomeOf(evidence: ObjectEvidence): ObjectOutcome {
     ref,
     action: verb === undefined || idle ? 'none' : verb,
     before,
-    after: after ?? (write && verb !== 'delete' ? declared : undefined),
+    after:
+      after ?? (write && declared && verb !== 'delete' ? objectAt(mergeApplied(before, declared, schema)) : undefined),
     warnings,
     changes: withRandomMarked(changes, declared, again, schema),
     manual: manualChanges(evidence),

@@ -87,7 +87,7 @@ export function checkRollback(revision: number, chart: string | undefined, given
   const other = given.find(({ flag }) => !FOR_ROLLBACK.test(flag.name));
   if (chart !== undefined || other)
     throw new InputError(
-      `A rollback takes no ${other ? `--${other.flag.name}` : 'chart'}, since the revision has all. Leave it out.`,
+      `A rollback takes no ${other ? `--${other.flag.name}` : 'chart'}, since it uses the chart and the values of that revision. Leave it out.`,
     );
 }
 

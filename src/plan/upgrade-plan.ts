@@ -65,7 +65,7 @@ export interface UpgradePlan {
   readonly at: string;
   /** For a rollback, the revision that it goes back to. */
   readonly rollbackTo?: number;
-  /** It is `unknown` in a read-only plan, unless helm stops before its first write. */
+  /** It is `unknown` in a read-only plan, unless a failure shows without a write. */
   readonly outcome: 'succeeds' | 'fails' | 'unknown';
   readonly dangers: readonly Danger[];
   /** What else a reviewer must know, such as that a changed `crds/` will not be applied. */
@@ -87,7 +87,7 @@ export interface UpgradePlan {
   readonly objects: readonly PlannedObject[];
   /** The upgrade runs these. The plan did not. */
   readonly hooks: readonly { readonly event: string; readonly kind: string; readonly name: string }[];
-  /** The hooks that differ from the stored ones, will fail, or get a warning. */
+  /** The hooks that differ from the stored ones, will fail, get a warning, or could not be tried. */
   readonly hookObjects: readonly PlannedHook[];
   /** What the plan cannot know, and what helm leaves as it is. */
   readonly notes: readonly string[];

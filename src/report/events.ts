@@ -39,7 +39,7 @@ export interface ReleaseView {
   readonly contested: readonly ContestedField[];
   /** True if a policy says that opt-outs on live objects do not count. */
   readonly ignoresOptOuts?: boolean;
-  /** What the DriftReport of an earlier run lists, if that is whole: each as an object's key, a space and a field. */
+  /** What the DriftReport of an earlier run lists, by `fieldKey`. It is absent without the CRD. */
   readonly reportedBefore?: ReadonlySet<string>;
   /** Labels of the ignore rules that match something in it. */
   readonly usedRules: readonly string[];

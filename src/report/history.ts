@@ -75,6 +75,8 @@ export interface LoggedEvent extends WithRelease<Pick<HistoryEvent, 'time' | 'ob
   readonly id?: string;
   readonly revision?: number;
   readonly atStart?: boolean;
+  /** True if it is no line, but one of the records in the line of an uninstall. */
+  readonly fromJournal?: boolean;
 }
 
 /** The history of several releases, newest first. */

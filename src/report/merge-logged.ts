@@ -28,6 +28,7 @@ export function withoutRepeats(
       object,
       id: `${id}`,
     })),
+    ...lines.filter(({ fromJournal }) => fromJournal),
     ...events.map((one) => ({ ...one, id: one.id?.toString() })),
     ...revisions.map(({ at, release, revision, user }) => ({ time: at, release, event: 'released', revision, user })),
   ];
@@ -45,5 +46,5 @@ export function withoutRepeats(
     return repeats;
   };
   const inOrder = lines.toSorted((a, b) => a.time.localeCompare(b.time));
-  return inOrder.filter((line) => !isRepeat(line) && !isRecorded(line)).reverse();
+  return inOrder.filter((line) => !isRepeat(line) && (line.fromJournal || !isRecorded(line))).reverse();
 }

@@ -43,7 +43,7 @@ export async function pauseAll(cluster: Cluster, request: Pick<PauseRequest, 'fo
   const installed = releases.filter(({ head }) => head.status !== 'uninstalled');
   return {
     until,
-    errors: await onEach(cluster, installed, (one) => pause(one, { ...request, atLeast: true, ofAll: true })),
+    errors: await onEach(cluster, installed, (one) => pause(one, { ...request, ofAll: true })),
   };
 }
 

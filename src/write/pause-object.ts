@@ -1,16 +1,18 @@
 // Pauses one object by an annotation on it, for someone who may edit the object, but not the Secrets of its release.
 
-import { InputError, NotFoundError } from '../common/errors.js';
+import { InputError, KeelsonError, NotFoundError } from '../common/errors.js';
 import type { JsonObject } from '../common/json.js';
 import { annotationOf, describeRef, refOf } from '../common/object.js';
 import { formatDuration, formatTime } from '../common/units.js';
 import { PAUSE_KEYS } from '../drift/bookkeeping.js';
 import { claimOf } from '../helm/manifest.js';
-import type { ReleaseId } from '../helm/revision-ref.js';
+import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import { storedKinds } from '../kube/discovery.js';
 import type { Resource } from '../kube/resource.js';
+import { settingsFor } from '../policy/settings.js';
 import type { Cluster } from '../release/cluster.js';
 import { isNamed } from '../release/open-release.js';
+import { readClusterPolicies } from '../release/read-policies.js';
 import { endOfObjectPause, MAX_OBJECT_PAUSE_MS, type Pause } from '../release/state/pauses.js';
 import { endOf, type PauseRequest } from './pause.js';
 
@@ -32,6 +34,11 @@ export async function pauseObject(
       `Without rights on the Secrets of ${release.namespace}, a pause lasts for ${formatDuration(MAX_OBJECT_PAUSE_MS)} at most. Give --for a shorter time.`,
     );
   const { resource, live } = await findLive(cluster, release, text);
+  if (!settingsFor(release, await readClusterPolicies(cluster)).allowOptOut)
+    throw new KeelsonError(
+      `A DriftPolicy of ${releaseKey(release)} has allowOptOut: false, so a pause needs rights on its Secrets. Ask someone who has those.`,
+      { code: 'FORBIDDEN' },
+    );
   const { reason } = request;
   await cluster.annotatePause(resource, live, until, reason ?? null);
   return { object: refOf(live), at: formatTime(cluster.now()), until, reason, user: await cluster.whoAmI() };

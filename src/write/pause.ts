@@ -23,7 +23,8 @@ export interface PauseRequest {
   readonly reason?: string;
   /** Keeps an existing pause of the same scope if that one lasts longer. */
   readonly atLeast?: boolean;
-  readonly ofAll?: boolean;
+  /** The pause of `pause -A` stands beside a release's own, so that each is lifted by itself. */
+  readonly ofAll?: true;
 }
 
 /** Checks a request, and returns when its pause ends at the latest. */
@@ -55,7 +56,7 @@ export async function pause(
   const wanted: Pause = { object, at: formatTime(now()), until, ...awaited, reason, ofAll, user };
   const { result, state } = await store.update((current) => {
     const pauses = unexpired(current.pauses, now());
-    const others = pauses.filter((other) => !sameScope(other.object, object));
+    const others = pauses.filter((other) => !sameScope(other.object, object) || other.ofAll !== ofAll);
     if (others.length >= MOST.pauses)
       throw new TooLargeError(
         `${MOST.pauses} objects of this release are paused already. Pause the whole release instead.`,

@@ -77,3 +77,21 @@ it.each([
     `2026-03-02T02:14:09Z,shop,web,,drift,ana,ConfigMap,web,data.a,world,${cell},,,`,
   );
 });
+
+it("lists the records in an uninstall's line, once", async () => {
+  const entry = { at: '2026-03-02T02:14:08Z', object, changes: [] };
+  const gone = line({
+    event: 'uninstalled',
+    changes: [],
+    journal: [
+      { ...entry, id: 1 },
+      { ...entry, id: 2 },
+    ],
+  });
+  const { events } = await read(line({ event: 'healed', id: '1' }) + gone);
+  expect(withoutRepeats(events, NOTHING).map(({ event, id = '' }) => event + id)).toEqual([
+    'uninstalled',
+    'healed2',
+    'healed1',
+  ]);
+});

@@ -36,6 +36,19 @@ describe.concurrent.each([3, 4] as const)('a plan under Helm %i', (major) => {
     expect((await upgrade(configMap('{hello: two}') + account)).outcome).toBe(major === 3 ? 'fails' : 'succeeds');
   });
 
+  it('foretells a hook that collides with its own first run, and a CRD that Helm never replaces', async ({
+    expect,
+  }) => {
+    const release = await TestRelease.install(cluster, configMap(), major);
+    const twice = object('v1', 'ServiceAccount', '', hook('hook-failed', "'pre-upgrade,post-upgrade'"));
+    await judged(release.namespace, major, chartOf(configMap('{hello: moon}') + twice));
+    const crd = widgetCrd(`hook-${major}.example.test`);
+    await cluster.apply(crd);
+    const hooked = crd.replace(/metadata:\s*\{?/, (start) => `${start}annotations: {helm.sh/hook: pre-upgrade}, `);
+    const { result } = await judged(release.namespace, major, chartOf(configMap('{hello: moon}') + hooked));
+    expect([result.hooks.length, result.dangers]).toEqual([1, []]);
+  });
+
   it('finds two Services with one node port, and a hook that may make a write work', async ({ expect }) => {
     const release = await TestRelease.install(cluster, configMap(), major);
     const exposed = (name: string) =>

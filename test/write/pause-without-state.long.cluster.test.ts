@@ -53,7 +53,7 @@ it('pauses every release, and with the CRDs also one that is installed later', a
     return release;
   };
   const [first, own] = [await edited(), await edited()];
-  await own.keelson('pause', '--for=5h');
+  await own.keelson('pause', '--for=30m');
   expect(await cluster.keelson(['pause', '-A', '--for=1h'])).toMatchObject({
     code: 0,
     stderr: expect.stringContaining('CRDs'),

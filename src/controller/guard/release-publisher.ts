@@ -49,7 +49,7 @@ export class ReleasePublisher {
     private readonly revision: () => Revision | undefined,
     private readonly manualChanges: ManualChanges,
   ) {
-    this.views = new ReleaseViews(scope.events, scope.reports().stored(subject));
+    this.views = new ReleaseViews(scope.events, scope.reports().stored(subject), scope.reports().isInstalled);
   }
 
   /** Learns the Secrets of a revision that has been loaded, and notices a reinstall. */

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { digestOf } from '../../common/json-text.js';
-import { type ObjectRef, objectKey } from '../../common/object.js';
+import { fieldKey, type ObjectRef, objectKey } from '../../common/object.js';
 import { isSameWrite } from '../../release/inspect/reported-users.js';
 import { type ControllerEventBus, type DriftEvent, errorsIn, type ReleaseView } from '../../report/events.js';
 import type { ReleaseReport, Remark, ReportedChange } from '../../report/report.js';
@@ -31,9 +31,11 @@ export class ReleaseViews {
     private readonly events: ControllerEventBus,
     /** The stored DriftReport, read before this process overwrites it. It is dropped after the first full check. */
     public earlierReport: DriftReportStatus | undefined,
+    /** False if the cluster has no CRD for DriftReports, so that nothing is known of an earlier run. */
+    hasReports = false,
   ) {
     this.#storedRevision = earlierReport?.revision;
-    this.#reportedBefore = earlierReport && !earlierReport.truncated ? listedIn(earlierReport) : undefined;
+    this.#reportedBefore = hasReports ? listedIn(earlierReport ?? {}) : undefined;
     for (const object of earlierReport?.objects ?? [])
       for (const earlier of object.changes) this.#storedChanges.set(changeId(object, earlier), { earlier });
   }
@@ -101,10 +103,10 @@ function changeId(object: ObjectRef, { field, actual }: Pick<ChangeStatus, 'fiel
   return digestOf([objectKey(object), field, actual ?? null]);
 }
 
-function listedIn({ objects, risks = [], strays = [], pods = [] }: DriftReportStatus): Set<string> {
+function listedIn({ objects = [], risks = [], strays = [], pods = [] }: Partial<DriftReportStatus>): Set<string> {
   return new Set([
-    ...objects.flatMap((object) => object.changes.map(({ field }) => `${objectKey(object)} ${field}`)),
-    ...risks.map((risk) => `${objectKey(risk)} ${risk.field}`),
-    ...[...strays, ...pods.map(podRef)].map((ref) => `${objectKey(ref)} `),
+    ...objects.flatMap((object) => object.changes.map((change) => fieldKey(object, change))),
+    ...risks.map((risk) => fieldKey(risk, risk)),
+    ...[...strays, ...pods.map(podRef)].map((ref) => fieldKey(ref, { field: '' })),
   ]);
 }

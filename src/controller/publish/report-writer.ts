@@ -75,6 +75,10 @@ export class ReportWriter implements Component {
     return this.#informer.health.state !== 'starting';
   }
 
+  get isInstalled(): boolean {
+    return this.#informer.resource !== undefined;
+  }
+
   stored(subject: GuardedReleaseId): DriftReportStatus | undefined {
     return this.#informer.get(cacheKey(placeOf(subject)))?.status;
   }

@@ -10,9 +10,9 @@ import type { Schema } from '../../drift/schema.js';
 import { buildTarget } from '../../drift/target.js';
 import { isKeptByHelm, parseManifest } from '../../helm/manifest.js';
 import type { ParsedRecord } from '../../helm/record.js';
-import { KindNotServedError } from '../../kube/discovery.js';
 import type { Cluster } from '../../release/cluster.js';
 import { valuesAt } from '../changes.js';
+import { withNodePorts } from './node-ports.js';
 import type { DryRunWrite, PlannedWrites } from './writes.js';
 
 const CONCURRENCY = 16;
@@ -39,9 +39,7 @@ export async function estimateWrites(
     Promise.all(
       parseManifest(manifest, id.name, targetNamespace).objects.map(async (body) => {
         const ref = refOf(body);
-        const resource = await cluster.discovery
-          .resolve(ref.apiVersion, ref.kind)
-          .catch((error: unknown) => (error instanceof KindNotServedError ? undefined : Promise.reject(error)));
+        const resource = await cluster.discovery.resolveIfServed(ref.apiVersion, ref.kind);
         const namespace = resource?.namespaced === false ? undefined : (ref.namespace ?? targetNamespace);
         return { ref: { ...ref, namespace }, body, isServed: resource !== undefined };
       }),
@@ -61,7 +59,9 @@ export async function estimateWrites(
     const merged = mergedBy(method, { old, next, live: found }, await cluster.schemaOf(ref));
     return { ref, verb: 'update', before: found, after: merged };
   });
-  return { all: writes.flat(), live };
+  const all: DryRunWrite[] = [];
+  for (const write of writes.flat()) all.push(withNodePorts(write, nexts?.get(objectKey(write.ref)) ?? {}, all));
+  return { all, live };
 }
 
 /** Returns the live object as helm would leave it. */

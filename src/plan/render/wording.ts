@@ -166,14 +166,20 @@ export function describeOutcome(plan: UpgradePlan): string {
   const { outcome, summary, objects, needsDriver, instead } = plan;
   const verdict = { fails: 'will fail', succeeds: 'will succeed', unknown: 'was not tried, so it may fail' }[outcome];
   const upgrade = `${needsDriver ? `With HELM_DRIVER=${needsDriver}, the` : 'The'} ${commandOf(plan)} ${verdict}.`;
-  return describeEffects(instead ? INSTEAD[instead] : upgrade, summary, objects, outcome !== 'fails');
+  return describeEffects(
+    instead ? INSTEAD[instead] : upgrade,
+    summary,
+    [...objects, ...plan.hookObjects],
+    outcome !== 'fails',
+  );
 }
 
 /** Gives the closing line of several plans. */
 export function describeOutcomes({ plans, errors, summary }: UpgradePlans): string {
   const failing = plans.filter(({ outcome }) => outcome === 'fails').length;
-  const objects = plans.flatMap((plan) => plan.objects);
-  const planned = `Planned ${count(plans.length, 'release')}${failing > 0 ? `, of which ${failing} will fail` : ''}.`;
+  const objects = plans.flatMap((plan) => [...plan.objects, ...plan.hookObjects]);
+  const untried = plans.some(({ outcome }) => outcome === 'unknown') ? ' No write was tried, so any may fail.' : '';
+  const planned = `Planned ${count(plans.length, 'release')}${failing > 0 ? `, of which ${failing} will fail` : ''}.${untried}`;
   const effects = describeEffects(planned, summary, objects, failing + errors.length === 0);
   return errors.length > 0 ? `${effects} ${count(errors.length, 'error')}.` : effects;
 }
