@@ -60,7 +60,7 @@ rbac:
   aggregate: true
   # Who may read DriftPolicies, without which heal and undo write nothing. No role in a namespace can grant that.
   policyReaders:
-    - {kind: Group, apiGroup: rbac.authorization.k8s.io, name: "system:authenticated"}
+    - { kind: Group, apiGroup: rbac.authorization.k8s.io, name: "system:authenticated" }
   # A chart can hold any kind. These can be narrowed to the kinds in yours.
   readRules:
     # A wildcard get would include subresources that reach a kubelet or a pod, such as nodes/proxy.

@@ -210,9 +210,8 @@ export function liveOptOut(live: JsonObject | undefined, { allowOptOut }: Settin
 /** Returns the exemption of an object that is paused, or whose release is suspended. */
 export function pauseOf(context: ReleaseContext, ref: ObjectRef, live: JsonObject | undefined): Exemption | undefined {
   const { settings, pauses, cluster } = context;
-  const until = settings.allowOptOut
-    ? endOfObjectPause(annotationOf(live, PAUSE_KEYS.until), cluster.now())
-    : undefined;
+  const asked = settings.allowOptOut ? annotationOf(live, PAUSE_KEYS.until) : undefined;
+  const until = asked ? endOfObjectPause(asked, cluster.now()) : undefined;
   const own = until && {
     until: formatTime(until),
     reason: annotationOf(live, PAUSE_KEYS.reason),

@@ -128,8 +128,8 @@ export function nextChange(pauses: readonly Pause[], { windows }: Settings, now:
 }
 
 /** Returns the end of the pause that an annotation asks for, unless that is over, or more than a day away. */
-export function endOfObjectPause(annotation: string | undefined, now: number): number | undefined {
-  const end = /^\d{4}-\d\d-\d\dT.*(Z|[+-]\d\d:\d\d)$/.test(annotation ?? '') ? Date.parse(annotation ?? '') : 0;
+export function endOfObjectPause(annotation: string, now: number): number | undefined {
+  const end = /^\d{4}-\d\d-\d\dT.*(Z|[+-]\d\d:\d\d)$/.test(annotation) ? Date.parse(annotation) : 0;
   return end > now && end <= now + MAX_OBJECT_PAUSE_MS + CLOCK_SKEW_MS ? end : undefined;
 }
 
