@@ -200,7 +200,7 @@ export function parseDriftPolicy(document: JsonObject): ParsedPolicy {
 }
 
 /** Returns a window that is open from the start until a time, and never again. */
-export function windowUntil({ until, reason }: { until: string; reason?: string }, policyLabel: string): NoHealWindow {
+function windowUntil({ until, reason }: { until: string; reason?: string }, policyLabel: string): NoHealWindow {
   const [end, never] = [Date.parse(until), Number.POSITIVE_INFINITY];
   return {
     label: reason ? `${policyLabel}: ${reason}` : policyLabel,
