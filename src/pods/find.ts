@@ -269,12 +269,18 @@ export class PodJudge {
     const { context } = this;
     const { key, ref } = workload;
     const seen = context.seen.workloads.get(key);
-    const version = JSON.stringify([seen?.status.generation, seen?.hasOptOut, context.seen.liveClaims.get(key)]);
+    const version = JSON.stringify([
+      seen?.status.generation,
+      seen?.hasOptOut,
+      seen?.pausedUntil,
+      context.seen.liveClaims.get(key),
+    ]);
     const live = await this.#workloads.get(key, version, () =>
       context.cluster.client.get(servedResource(workload), ref, { metadataOnly: true }),
     );
     if (!live || !isOwnWorkload(context, workload, live)) return [];
     const ofWorkload = new Exemptions(context, ref, newestBodyOf(workload), live).covering([]);
+    this.dueAt = Math.min(this.dueAt, ofWorkload?.until ?? Infinity);
     const { hookRuns = [] } = judged.some(({ finding }) => finding === 'edited') ? await context.history() : {};
     const byHook = ({ finding, at = '' }: Judged): Exemption | undefined => {
       const run = finding === 'edited' ? hookRuns.find((one) => ranAt(one, Date.parse(at))) : undefined;

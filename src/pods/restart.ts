@@ -8,12 +8,13 @@ import { describeRef, type ObjectRef } from '../common/object.js';
 import { formatDuration } from '../common/units.js';
 import { statusOf } from '../drift/health/workload.js';
 import { isIdle } from '../drift/impact.js';
+import type { Exemption } from '../drift/judge.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import { PODS } from '../kube/resource.js';
 import type { ReleaseContext } from '../release/context.js';
-import { liveOptOut } from '../release/inspect/exemptions.js';
+import { liveOptOut, pauseOf } from '../release/inspect/exemptions.js';
 import { type DeclaredObject, servedResource } from '../release/release.js';
 import { checkedIn, type Scan } from '../release/scan.js';
 import { podRef } from '../report/summary.js';
@@ -112,6 +113,7 @@ class Restart {
       if (!facts || facts.uid !== pod.uid) return { result: 'unneeded' };
       const optOut = liveOptOut(live, context.settings);
       if (optOut) return refused(`It is ${optOut.reason}.`);
+      if (snapshot.exemption) return refused(`Its workload is ${snapshot.exemption.reason}.`);
       // The plan has promised a replacement.
       if (facts.marks?.isOrphan && !this.#finding.isOrphan)
         return refused('It has lost its controller since the plan was made. Heal again.');
@@ -170,7 +172,10 @@ class Restart {
   }
 }
 
-async function readSnapshot(context: ReleaseContext, workload: DeclaredObject): Promise<Snapshot> {
+async function readSnapshot(
+  context: ReleaseContext,
+  workload: DeclaredObject,
+): Promise<Snapshot & { readonly exemption?: Exemption }> {
   const { client, now } = context.cluster;
   const [live, pods] = await Promise.all([
     client.get(servedResource(workload), workload.ref),
@@ -178,7 +183,8 @@ async function readSnapshot(context: ReleaseContext, workload: DeclaredObject): 
   ]);
   if (!live || !isOwnWorkload(context, workload, live))
     throw new ConflictError(`The ${describeRef(workload.ref)} is no longer the release's. Look with "keelson diff".`);
-  return { status: statusOf(live), isIdle: isIdle(live, live), pods, now: now() };
+  const exemption = liveOptOut(live, context.settings) ?? pauseOf(context, workload.ref, live);
+  return { status: statusOf(live), isIdle: isIdle(live, live), pods, now: now(), exemption };
 }
 
 /** Asks once for an eviction. The server refuses it with 429 while a PodDisruptionBudget has no room. */

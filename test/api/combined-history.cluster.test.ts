@@ -44,6 +44,17 @@ describe('the history of a namespace', () => {
     ]).toEqual(told);
   });
 
+  it('takes durations and dates on the command line, and prints CSV', async () => {
+    const run = (...flags: string[]) => cluster.keelson(['history', '-n', namespace, '-o', 'csv', ...flags]);
+    const healed = async (...flags: string[]) =>
+      [...new Set((await run(...flags)).stdout.match(/(one|two)(?=,,healed)/g))].sort();
+    const anHourAgo = new Date(Date.now() - 3_600_000).toISOString();
+    expect(await healed('--since=1w', `--until=${new Date().toISOString().slice(0, 10)}`)).toEqual(['one', 'two']);
+    expect(await healed(`--since=${anHourAgo}`)).toEqual(['two']);
+    expect(await healed('--until=1h')).toEqual(['one']);
+    expect(await run('--since=2026-02-30')).toMatchObject({ code: 2, stderr: expect.stringContaining('or a date') });
+  });
+
   it('masks Secret values and escapes text, with no request for a single release', async (context) => {
     const proxy = await FaultyProxy.start(context, cluster);
     const text = renderHistory(await history({}, proxy.kubeconfig));

@@ -50,6 +50,36 @@ describe('the chart', () => {
     await expect(render('auditLog=/var/log/audit')).rejects.toThrow('read-only');
   });
 
+  test('names no user and no IPv4 address, and has a NetworkPolicy only if asked', async () => {
+    const plain = await render('admission.mode=warn');
+    expect(JSON.stringify(plain('Deployment'))).not.toMatch(/runAsUser|0\.0\.0\.0/);
+    expect(plain('NetworkPolicy')).toEqual([]);
+    const specOf = async (values: string) =>
+      objectAt((await render(`networkPolicy.enabled=true,${values}`))('NetworkPolicy')[0], 'spec');
+    expect(await specOf('mode=warn')).toEqual({ podSelector: expect.anything(), policyTypes: ['Ingress'] });
+    const values =
+      'admission.mode=warn,networkPolicy.from[0].ipBlock.cidr=10.0.0.0/8,networkPolicy.egress[0].ports[0].port=443';
+    expect(await specOf(values)).toMatchObject({
+      policyTypes: ['Ingress', 'Egress'],
+      ingress: [
+        { ports: [{ port: 'http' }], from: [{ ipBlock: { cidr: '10.0.0.0/8' } }] },
+        { ports: [{ port: 'admission' }] },
+      ],
+      egress: [{ ports: [{ port: 443 }] }],
+    });
+  });
+
+  test.each([
+    ['mode=warn', /in warn mode.*To have drift undone, upgrade with --reuse-values --set mode=policy/s],
+    ['mode=policy', /only on releases that a DriftPolicy sets/],
+    ['manage={flux}', /manages flux releases.*undone on the managed releases whose objects ask/s],
+    ['manage={flux},mode=warn', /No drift is undone/],
+  ])('has notes that hold for %s', async (values, notes) => {
+    expect(await cluster.helm(3, 'install', 'notes', CHART, '--dry-run=client', IMAGE, `--set=${values}`)).toMatch(
+      notes,
+    );
+  });
+
   test('routes to the replica that leads, and an uninstall removes the registration of a killed one', async () => {
     const [{ namespace }, home] = await Promise.all([TestRelease.install(cluster, configMap()), cluster.namespace()]);
     const values = `--set=admission.mode=deny,replicas=2,watchNamespace=${namespace},extraArgs={--lease-duration=5s}`;

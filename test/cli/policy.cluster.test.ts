@@ -63,6 +63,14 @@ describe.concurrent('check', () => {
     expect(code).toBe(2);
   });
 
+  it('validates receivers, and quotes no address', async ({ expect }) => {
+    const valid = fileOf('receivers: [{type: slack, url: "https://chat.example/T0KEN"}]');
+    expect(await check(valid)).toMatchObject({ code: 0, stdout: `${valid}: ok, 1 object\n` });
+    const { code, stdout, stderr } = await check(fileOf('receivers: [{type: slack, url: "chat.example/T0KEN"}]'));
+    expect([code, stdout + stderr]).toEqual([2, expect.stringContaining('url')]);
+    expect(stdout + stderr).not.toContain('T0KEN');
+  });
+
   const json = (mode: string) =>
     JSON.stringify(
       { apiVersion: 'keelson.dev/v1alpha1', kind: 'DriftPolicy', metadata: { name: '}{' }, spec: { mode } },

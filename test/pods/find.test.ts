@@ -11,15 +11,19 @@ const ref = { apiVersion: 'apps/v1', kind: 'StatefulSet', namespace: 'shop', nam
 const key = 'StatefulSet.apps/shop/db';
 const workload = { key, ref, declarations: [{ body: { kind: ref.kind }, resource: {} }] } as unknown as DeclaredObject;
 
+const OPT_OUT = ['keelson.dev/drift', 'disabled'];
+const PAUSE_END = '1970-01-01T01:00:00Z';
+
 it.each([
-  ['db', 'labels'],
-  ['db-0', 'annotations'],
-])('follows an opt-out of %s in its %s, which raises no generation', async (optedOut, section) => {
+  ['db', 'labels', OPT_OUT, Infinity],
+  ['db-0', 'annotations', OPT_OUT, Infinity],
+  ['db', 'annotations', ['keelson.dev/paused-until', PAUSE_END], Date.parse(PAUSE_END)],
+])('follows a mark on %s in its %s, %s, which raises no generation', async (marked, section, [mark, on], dueAt) => {
   const seen = new Observations();
   let live: Record<string, JsonObject> = {};
   const context = {
     release: { name: 'db', namespace: 'shop', objects: [] },
-    cluster: { client: { get: async (_: unknown, { name }: { name: string }) => live[name] } },
+    cluster: { now: () => 0, client: { get: async (_: unknown, { name }: { name: string }) => live[name] } },
     settings: combine([]),
     pauses: [],
     seen,
@@ -28,13 +32,13 @@ it.each([
   const judge = new PodJudge(context, { podsOf, editedReplicaSetsOf: () => [], withStatus: async () => podsOf() });
 
   const counts: number[] = [];
-  for (const [version, value] of ['disabled', 'enabled', 'disabled'].entries()) {
+  for (const [version, value] of [on, 'enabled', on].entries()) {
     const metadata = (name: string) => ({
       name,
       namespace: 'shop',
       uid: name,
       resourceVersion: `${version}`,
-      ...(name === optedOut && { [section]: { 'keelson.dev/drift': value } }),
+      ...(name === marked && { [section]: { [`${mark}`]: value } }),
     });
     const statefulSet = { kind: ref.kind, metadata: { ...metadata('db'), generation: 1 } };
     const pod = {
@@ -46,4 +50,5 @@ it.each([
     counts.push((await judge.find([workload])).pods.length);
   }
   expect(counts).toEqual([0, 1, 0]);
+  expect(judge.dueAt).toBe(dueAt);
 });

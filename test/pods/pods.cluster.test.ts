@@ -96,6 +96,21 @@ it.concurrent('evicts a broken pod before one that serves', async (context) => {
   await kubelet.ready(2, '1');
 });
 
+it.concurrent('evicts no pod of a workload that was paused by annotation after the plan', async (context) => {
+  const { app, kubelet, first } = await running(context);
+  await swapImage(app, first);
+  await app.using(async (keelson) => {
+    const plan = await keelson.planHeal({ ...app.scope, restart: true });
+    const end = new Date(Date.now() + 600_000).toISOString();
+    await app.kubectl('annotate', 'deployment/app', `keelson.dev/paused-until=${end}`);
+    expect(podsIn(await plan.apply())[0]?.heal).toMatchObject({
+      result: 'refused',
+      reason: expect.stringMatching(/paused until/),
+    });
+  });
+  expect(await kubelet.ready(2)).toContain(first);
+});
+
 it.concurrent('keeps to a disruption budget', async (context) => {
   const budget = object(
     'policy/v1',

@@ -63,6 +63,21 @@ it.each<[string, JsonObject, string]>([
   expect(tieOf(live)).toBe(expected);
 });
 
+const budget = (limit: JsonObject) =>
+  made('policy/v1', 'PodDisruptionBudget', 'extra', { spec: { selector: APP, ...limit } });
+
+it.each<[JsonObject, string]>([
+  [policy(APP, { policyTypes: ['Ingress'] }), ', and denies all ingress that no other policy allows'],
+  [policy(APP, { policyTypes: ['Egress'], egress: [{}] }), ', and allows all egress'],
+  [policy(APP, { policyTypes: ['Ingress'], ingress: [{ ports: [{ port: 80 }] }] }), ', and allows some ingress'],
+  [budget({ maxUnavailable: 0 }), ', and lets none of them be evicted'],
+  [budget({ maxUnavailable: 1 }), ''],
+])('says what stray %# does to the pods', (live, effect) => {
+  const candidate = candidateOf(live);
+  const tie = candidate && new Footprint('shop/app', RELEASE).tieOf(candidate);
+  expect(tie?.reason).toBe(`it selects the pods of Deployment app${effect}`);
+});
+
 it('finds a policy risky only if it opens what the release had closed', () => {
   const open = policy(APP, { ingress: [{}] });
   expect(tieOf(open)).toBe('selects');

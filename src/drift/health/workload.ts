@@ -9,7 +9,7 @@ import {
   refOf,
   resourceVersionOf,
 } from '../../common/object.js';
-import { optOutMarks } from '../bookkeeping.js';
+import { optOutMarks, PAUSE_KEYS } from '../bookkeeping.js';
 
 const WORKLOADS = ['Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps', 'Rollout.argoproj.io'];
 /** The end of a failure can be seen before the edit that caused it, since two watches and two clocks are involved. */
@@ -50,8 +50,9 @@ export interface WorkloadStatus {
 /** What `watch` keeps of a workload. An edit is judged by the status before it, which the next event may replace. */
 export interface SeenWorkload {
   readonly version: number;
-  /** True if it has an opt-out. One in a label raises no generation. */
+  /** True if it has an opt-out. That, and a pause by annotation, may raise no generation. */
   readonly hasOptOut: boolean;
+  readonly pausedUntil?: string;
   readonly status: WorkloadStatus;
   /** The last status that was about an earlier spec. */
   readonly earlier?: WorkloadStatus;
@@ -113,7 +114,8 @@ export function nextSeen(before: SeenWorkload | undefined, workload: JsonObject,
   let earlier = before?.status.generation === status.generation ? before.earlier : before?.status;
   if (!status.observed) earlier = status;
   const failure = status.failure ?? (before?.failure && endedAt(before.failure, now));
-  return { version, hasOptOut: optOutMarks(workload).length > 0, status, earlier, failure };
+  const pausedUntil = annotationOf(workload, PAUSE_KEYS.until);
+  return { version, hasOptOut: optOutMarks(workload).length > 0, pausedUntil, status, earlier, failure };
 }
 
 /** Marks a failure as over. It still counts as evidence for the time before. */

@@ -43,7 +43,7 @@ export function describeManual(change: PlannedManualChange): string {
 }
 
 function describeEdit(change: PlannedManualChange): string {
-  const what = change.type === 'missing' ? 'its deletion' : `${change.field}, ${describeAuthor(change)}`;
+  const what = change.type === 'missing' ? 'its deletion by hand' : `${change.field}, ${describeAuthor(change)}`;
   return `${what}${change.exempt ? ` (${change.exempt})` : ''}`;
 }
 

@@ -1,11 +1,10 @@
 // Only the webhook of `watch` sees who makes a change. A command takes those names from the release's DriftReport.
 
 import { KeelsonError } from '../../common/errors.js';
-import { isObject, type Json, listAt, stringAt } from '../../common/json.js';
-import { objectKey, refOf } from '../../common/object.js';
+import { type Json, listAt, stringAt } from '../../common/json.js';
 import { fingerprintOf } from '../../drift/finding.js';
-import { DRIFT_REPORTS } from '../../kube/resource.js';
 import type { ReleaseContext } from '../context.js';
+import { readReportStatus, reportedKeyOf } from '../state/stored-observations.js';
 import { changeOf, findingsIn, type Inspection, missingChange } from './inspection.js';
 import { DELETION } from './observations.js';
 
@@ -46,11 +45,8 @@ export async function withReportedUsers(context: ReleaseContext, inspections: In
   });
 }
 
-async function readChanges({ cluster, release }: ReleaseContext): Promise<Map<string, Json[]>> {
-  const resource = await cluster.find(DRIFT_REPORTS);
-  const { status } = (resource && (await cluster.client.get(resource, release))) ?? {};
-  const objects = isObject(status) && status.revision === release.head.ref.revision ? listAt(status, 'objects') : [];
-  return new Map(
-    objects.filter(isObject).map((one) => [objectKey(refOf({ ...one, metadata: one })), listAt(one, 'changes')]),
-  );
+async function readChanges(context: ReleaseContext): Promise<Map<string, Json[]>> {
+  const status = await readReportStatus(context);
+  const objects = status.revision === context.release.head.ref.revision ? listAt(status, 'objects') : [];
+  return new Map(objects.map((one) => [reportedKeyOf(one), listAt(one, 'changes')]));
 }

@@ -1,7 +1,7 @@
 import { groupBy } from '../../common/collections.js';
-import { type Json, listAt, stringAt } from '../../common/json.js';
+import { type Json, type JsonObject, listAt, objectAt, stringAt } from '../../common/json.js';
 import { digestOf } from '../../common/json-text.js';
-import { objectKey } from '../../common/object.js';
+import { objectKey, refOf } from '../../common/object.js';
 import { KnownDrift } from '../../drift/known-drift.js';
 import { isUsedByPeople } from '../../drift/managers.js';
 import { unlessForbidden } from '../../kube/api-error.js';
@@ -125,29 +125,31 @@ export async function endHolds(
 
 /** Reads, for a command, what `watch` has seen as drift, by the keys of the objects. */
 export async function readDriftSeenByWatch(context: ReleaseContext): Promise<Map<string, KnownDrift>> {
-  const { cluster, release, state, store } = context;
-  const [resource, stored] = await Promise.all([
-    cluster.find(DRIFT_REPORTS),
-    state?.hasAuthors ? store.read() : undefined,
-  ]);
-  const report =
-    resource &&
-    (await unlessForbidden(cluster.client.get(resource, { namespace: release.namespace, name: release.name })));
-  return withAuthors(knownDriftIn(listAt(report, 'status', 'objects')), stored?.authors ?? []);
+  const { state, store } = context;
+  const [status, stored] = await Promise.all([readReportStatus(context), state?.hasAuthors ? store.read() : undefined]);
+  return withAuthors(knownDriftIn(listAt(status, 'objects')), stored?.authors ?? []);
+}
+
+/** Reads the status of the release's DriftReport. It is empty if there is none, or this user may not read it. */
+export async function readReportStatus({ cluster, release: { namespace, name } }: ReleaseContext): Promise<JsonObject> {
+  const resource = await cluster.find(DRIFT_REPORTS);
+  return objectAt(resource && (await unlessForbidden(cluster.client.get(resource, { namespace, name }))), 'status');
+}
+
+/** Returns the key of an entry in the `status.objects` of a DriftReport. */
+export function reportedKeyOf(entry: Json): string {
+  return objectKey(refOf({ ...objectAt(entry), metadata: entry }));
 }
 
 /** Returns the drift that the `status.objects` of a DriftReport list, by the keys of the objects. */
 export function knownDriftIn(objects: readonly Json[]): Map<string, KnownDrift> {
   return new Map(
     objects.map((object) => {
-      const [apiVersion = '', kind = '', name = '', namespace] = ['apiVersion', 'kind', 'name', 'namespace'].map(
-        (key) => stringAt(object, key),
-      );
       const changes = listAt(object, 'changes').map((change) => {
         const [field = '', actual, by, at] = ['field', 'actual', 'by', 'at'].map((key) => stringAt(change, key));
         return { field, actual, by, at };
       });
-      return [objectKey({ apiVersion, kind, name, namespace }), KnownDrift.listed(changes)];
+      return [reportedKeyOf(object), KnownDrift.listed(changes)];
     }),
   );
 }

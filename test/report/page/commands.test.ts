@@ -1,5 +1,7 @@
 import { expect, it } from 'vitest';
+import { renderHtml } from '../../../src/index.js';
 import { changeCommands, commandButtons, contextFlag } from '../../../src/report/page/objects.js';
+import { reportOf } from '../../../src/report/summary.js';
 import { OBJECT, report } from '../../support/page.js';
 
 const release = { report: report('web', 'new') };
@@ -24,4 +26,12 @@ it('names the namespace and the group of an object that could be another', () =>
 it('offers no command that escaping would change, and no context that only a pod has', () => {
   expect(commandButtons(release, changeCommands(release, { ...OBJECT, name: 'a\nb' }))).toBe(false);
   expect(contextFlag('in-cluster')).toBeUndefined();
+});
+
+it.each([
+  ['new', true],
+  ['a (hidden) part', false],
+])('offers to keep the value %j: %s', (value, isOffered) => {
+  const page = renderHtml(reportOf([report('web', value)]));
+  expect([page.includes('keelson heal web'), page.includes('keelson keep web')]).toEqual([true, isOffered]);
 });

@@ -104,7 +104,9 @@ describe('on a cluster', () => {
     expect((await odd.get('configmap/app')).data).toEqual({ 'app.conf': 'old', other: 'changed' });
     expect(await paste('a.b/c', 'heal', '--yes')).toContain('Healed 1 object');
     expect(await paste('a.b/c', 'pause')).toContain("it's:$odd until");
+    await odd.merge('configmap/app', { data: { other: 'hotfix' } }, 'on-call');
     await paste('RoleBinding debug', 'heal --prune', '--yes');
+    expect((await odd.get('configmap/app')).data).toMatchObject({ other: 'hotfix' });
     expect(await odd.kubectl('get', 'rolebindings', '-o', 'name')).toBe('');
   });
 });
