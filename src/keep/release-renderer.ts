@@ -2,7 +2,6 @@ import { existsSync } from 'node:fs';
 import { mkdtemp, readdir } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { join, resolve } from 'node:path';
-import { buffer } from 'node:stream/consumers';
 import pLimit from 'p-limit';
 import { ensureLoaded } from '../common/collections.js';
 import { HelmError, InputError, KeelsonError } from '../common/errors.js';
@@ -19,7 +18,7 @@ import { upgradeBaseOf } from '../helm/revision-ref.js';
 import { readFullRecord } from '../helm/storage.js';
 import { mergeValues, subchartsOf, writeStoredChart } from '../helm/stored-chart.js';
 import { errorIn } from '../helm/wording.js';
-import { KubeClient } from '../kube/client.js';
+import { KubeClient, type WholeAnswer } from '../kube/client.js';
 import { type Answer, wholeAnswer } from '../kube/transport/exchange.js';
 import type { ReleaseContext } from '../release/context.js';
 import type { OwnerRecipe } from '../release/owners/owner.js';
@@ -189,7 +188,7 @@ function objectsOf(manifest: string, { name, head, objects: own }: Release): Obj
 
 /** Relays only reads, and each only once: every render sees the same cluster, and none can change it. */
 export class SnapshotClient extends KubeClient {
-  readonly #answers = new Map<string, Promise<Omit<Answer, 'body' | 'discard'> & { bytes: Buffer }>>();
+  readonly #answers = new Map<string, Promise<WholeAnswer>>();
   readonly #closed = new AbortController();
   /** Why the server could not be asked. helm would report that as a fault of the chart. */
   failure: unknown;
@@ -197,14 +196,12 @@ export class SnapshotClient extends KubeClient {
   override async relay(request: Parameters<KubeClient['relay']>[0]): Promise<Answer> {
     if (request.method !== 'GET') throw new KeelsonError(`Rendering only reads, so a ${request.method} is refused.`);
     const key = `${request.path} ${request.headers?.accept}`;
-    const { status, headers, bytes } = await ensureLoaded(this.#answers, key, async () => {
-      const { status, headers, body } = await super.relay(request, this.#closed.signal);
-      return { status, headers, bytes: await buffer(body) };
-    }).catch((error: unknown) => {
+    const read = (): Promise<WholeAnswer> => this.relayWhole(request, this.#closed.signal);
+    const { status, headers, body } = await ensureLoaded(this.#answers, key, read).catch((error: unknown) => {
       this.failure ??= error;
       throw error;
     });
-    return wholeAnswer(status, headers, bytes);
+    return wholeAnswer(status, headers, body);
   }
 
   override close(): Promise<void> {

@@ -13,12 +13,14 @@ import {
   collectionPath,
   describeCollection,
   JSON_TYPE,
+  metadataOnlyAs,
+  objectPath,
   PATCH_TYPES,
   pathSegment,
   type Resource,
   type Target,
 } from './resource.js';
-import { type Answer, parseAnswer, readLines } from './transport/exchange.js';
+import { type Answer, parseAnswer, readBody, readLines } from './transport/exchange.js';
 import { type Call, type RequestCheck, Session, type SessionOptions } from './transport/session.js';
 
 const WATCH_MARGIN_MS = 15_000;
@@ -69,6 +71,8 @@ export interface ListPage {
   readonly restarted?: true;
 }
 
+type Relayed = Pick<Call, 'method' | 'path' | 'headers' | 'body'>;
+export type WholeAnswer = Pick<Answer, 'status' | 'headers'> & { readonly body: Buffer };
 type Request = Pick<Call, 'path' | 'action'> & Partial<Call>;
 
 /** The half of a client that changes nothing. */
@@ -122,9 +126,16 @@ export class KubeClient {
   }
 
   /** Sends another program's request with this client's credentials, once, and returns the answer as it comes. */
-  relay(request: Pick<Call, 'method' | 'path' | 'headers' | 'body'>, signal: AbortSignal): Promise<Answer> {
+  relay(request: Relayed, signal: AbortSignal): Promise<Answer> {
     const action = `relay a ${request.method} request`;
     return this.#session.open(this.#call({ ...request, action, verbatim: true, quietMs: RELAY_QUIET_MS }, signal));
+  }
+
+  /** Does the same for a request that is no watch. It shares the client's connection, and so waits for no handshake. */
+  async relayWhole(request: Relayed, signal: AbortSignal): Promise<WholeAnswer> {
+    const action = `relay a ${request.method} request`;
+    const answer = await this.#session.open(this.#call({ ...request, action, verbatim: true }, signal));
+    return { status: answer.status, headers: answer.headers, body: await readBody(answer, action) };
   }
 
   /**
@@ -332,7 +343,7 @@ export async function collect<T>(
 
 /** Returns the path of one object, and the words for what is done to it. */
 function requestFor(verb: string, resource: Resource, target: Target, subresource?: string): Request {
-  const object = `${collectionPath(resource, target.namespace ?? '')}/${pathSegment(target.name, `${resource.kind} name`)}`;
+  const object = objectPath(resource, target);
   const path = subresource === undefined ? object : `${object}/${pathSegment(subresource, 'subresource')}`;
   return { path, action: actionOn(verb, resource, target) };
 }
@@ -346,9 +357,8 @@ function withQuery(path: string, query: Record<string, string | number | boolean
   return pairs.length > 0 ? `${path}?${pairs.join('&')}` : path;
 }
 
-/** Plain JSON is the fallback for aggregated APIs that cannot send metadata alone. */
-function accepting({ metadataOnly }: GetOptions, kind: string): { accept?: string } {
-  return metadataOnly ? { accept: `${JSON_TYPE};as=${kind};g=meta.k8s.io;v=v1,${JSON_TYPE}` } : {};
+function accepting({ metadataOnly }: GetOptions, kind: Parameters<typeof metadataOnlyAs>[0]): { accept?: string } {
+  return metadataOnly ? { accept: metadataOnlyAs(kind) } : {};
 }
 
 /** List items come without a type, and metadata-only ones as PartialObjectMetadata. */

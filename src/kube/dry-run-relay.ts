@@ -1,4 +1,3 @@
-import { buffer } from 'node:stream/consumers';
 import { KeelsonError } from '../common/errors.js';
 import { stringifyJson } from '../common/json-text.js';
 import type { KubeClient } from './client.js';
@@ -42,8 +41,7 @@ export class DryRunRelay {
     const sent = { ...request, path: options ? `${path}?${options}` : path };
     // The server reads the options of a DELETE that has a body from the body alone.
     const deletion = { headers: { ...request.headers, 'content-type': JSON_TYPE }, body: stringifyJson(DRY_DELETE) };
-    const answer = await this.#client.relay(method === 'DELETE' ? { ...sent, ...deletion } : sent, signal);
-    return { status: answer.status, headers: answer.headers, body: await buffer(answer.body) };
+    return this.#client.relayWhole(method === 'DELETE' ? { ...sent, ...deletion } : sent, signal);
   }
 }
 

@@ -60,6 +60,11 @@ export function pluralOf(kind: string): string {
   return `${kind.toLowerCase().replace(/y$/, 'ie').replace(/ss$/, 'sse')}s`;
 }
 
+/** Returns the `Accept` header that asks for metadata alone. Plain JSON is the fallback for aggregated APIs. */
+export function metadataOnlyAs(kind: 'PartialObjectMetadata' | 'PartialObjectMetadataList'): string {
+  return `${JSON_TYPE};as=${kind};g=meta.k8s.io;v=v1,${JSON_TYPE}`;
+}
+
 /** Encodes one segment of a path. Anyone may have written the manifest, so a name must not point at another path. */
 export function pathSegment(value: string, what: string): string {
   if (/^\.{0,2}$|[/%]|\p{Surrogate}/u.test(value)) {
@@ -82,6 +87,10 @@ export function collectionPath(resource: Resource, namespace: string | undefined
   const scope =
     resource.namespaced && namespace !== undefined ? `/namespaces/${pathSegment(namespace, 'namespace')}` : '';
   return `${groupVersionPath(resource.apiVersion)}${scope}/${pathSegment(resource.plural, 'resource')}`;
+}
+
+export function objectPath(resource: Resource, { namespace = '', name }: Target): string {
+  return `${collectionPath(resource, namespace)}/${pathSegment(name, `${resource.kind} name`)}`;
 }
 
 /** Names a collection for a message, such as `secrets in namespace shop`. */

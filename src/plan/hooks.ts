@@ -13,8 +13,9 @@ import { unlessForbidden } from '../kube/api-error.js';
 import { CRDS, collectionPath, JSON_TYPE, PATCH_TYPES, type Resource } from '../kube/resource.js';
 import type { Cluster } from '../release/cluster.js';
 import { changesBetween, withRandomMarked } from './changes.js';
+import { isRefusedForLackOf } from './dry-run/doubts.js';
+import { resultOf } from './dry-run/try-write.js';
 import type { UpgradeDryRun } from './dry-run/upgrade.js';
-import { isRefusedForLackOf, resultOf } from './dry-run/writes.js';
 import type { ObjectOutcome } from './outcomes.js';
 import { hasFlag } from './upgrade-flags.js';
 

@@ -6,6 +6,7 @@ import { groupOf, type ObjectRef, refOf, uidOf, versionOf } from '../common/obje
 import { replicasPathIn } from '../drift/autoscaling.js';
 import { PAUSE_KEYS } from '../drift/bookkeeping.js';
 import { Schema, UNKNOWN_SCHEMA } from '../drift/schema.js';
+import { HelmOpenApi } from '../helm/openapi.js';
 import { unlessForbidden } from '../kube/api-error.js';
 import type { KubeClient, KubeReader } from '../kube/client.js';
 import { Discovery, OpenApi } from '../kube/discovery.js';
@@ -43,7 +44,8 @@ export class Cluster {
   readonly discovery: Discovery;
   /** Resources, with their namespace, on which a dry run was forbidden. */
   readonly dryRunForbidden = new Set<string>();
-  readonly #openApi: OpenApi;
+  readonly openApi: OpenApi;
+  readonly helmOpenApi: HelmOpenApi;
   readonly #schemas = new Map<string, Promise<Schema>>();
   readonly #adminNamespaces = new Map<string, Promise<boolean>>();
   readonly #installed = new Map<string, Promise<Resource | undefined>>();
@@ -57,7 +59,8 @@ export class Cluster {
   ) {
     this.client = this.#client = client;
     this.discovery = new Discovery(client);
-    this.#openApi = new OpenApi(client);
+    this.openApi = new OpenApi(client);
+    this.helmOpenApi = new HelmOpenApi(this.openApi);
   }
 
   /** Returns a client that may write this object, or without `write` any object. There is no other way to get one. */
@@ -125,8 +128,8 @@ export class Cluster {
       const { schema, document } = await retry(
         { attempts: 3, waitMs: (attempt) => SCHEMA_WAITS_MS[attempt - 1] ?? 0, until: (found) => found.schema },
         async (attempt: number) => {
-          if (attempt > 1) this.#openApi.invalidate(apiVersion);
-          const document = await this.#openApi.document(apiVersion);
+          if (attempt > 1) this.openApi.invalidate(apiVersion);
+          const document = await this.openApi.document(apiVersion);
           return { document, schema: Schema.ofKind(document, apiVersion, kind) };
         },
       );
@@ -156,7 +159,7 @@ export class Cluster {
   /** Clears the caches. Call it when CRDs or rights may have changed. */
   forget(apiVersions?: readonly string[]): void {
     this.discovery.invalidate();
-    for (const apiVersion of apiVersions ?? [undefined]) this.#openApi.invalidate(apiVersion);
+    for (const apiVersion of apiVersions ?? [undefined]) this.openApi.invalidate(apiVersion);
     for (const key of this.#schemas.keys()) {
       if (!apiVersions || apiVersions.includes(key.slice(0, key.lastIndexOf('/')))) this.#schemas.delete(key);
     }

@@ -3,7 +3,7 @@ import { messageOf } from '../../src/common/errors.js';
 import { KubeClient } from '../../src/kube/client.js';
 import { connectionFromUntrusted } from '../../src/kube/config/kubeconfig.js';
 import { SECRETS } from '../../src/kube/resource.js';
-import { readBodyText } from '../../src/kube/transport/exchange.js';
+import { readBody } from '../../src/kube/transport/exchange.js';
 import { serve } from '../support/chart-servers.js';
 
 const WORDS = 'words-of-an-inner-service';
@@ -34,7 +34,7 @@ afterAll(async () => {
 
 async function relayed(path: string): Promise<string> {
   const answer = await client.relay({ method: 'GET', path, headers: {} }, new AbortController().signal);
-  return `${answer.status} ${JSON.stringify(answer.headers)} ${await readBodyText(answer, 'read')}`;
+  return `${answer.status} ${JSON.stringify(answer.headers)} ${await readBody(answer, 'read')}`;
 }
 
 async function watched(): Promise<void> {

@@ -6,6 +6,7 @@ import { Schema } from '../../src/drift/schema.js';
 import { answerWith, objectIn, statusAnswer } from '../../src/helm/answers.js';
 import type { RelayedAnswer, RelayedRequest } from '../../src/kube/dry-run-relay.js';
 import { JSON_TYPE, PATCH_TYPES, parseApiPath } from '../../src/kube/resource.js';
+import { Reads } from '../../src/plan/dry-run/reads.js';
 import { Writes } from '../../src/plan/dry-run/writes.js';
 
 const MAPS = '/api/v1/namespaces/shop/configmaps';
@@ -35,13 +36,13 @@ function answering(...answers: RelayedAnswer[]) {
     if (!answer) throw new Error(`${request.method} ${request.path} is one request too many.`);
     return answer;
   };
-  const writes = new Writes(send, async () => new Schema({}, {}, true));
+  const writes = new Writes(send, new Reads(send), async () => new Schema({}, {}, true));
   const helm = (method: string, path: string, body?: object, type: string = JSON_TYPE) => {
     const address = parseApiPath(path);
     if (!address) throw new Error(`${path} names no resource.`);
     const headers = { 'content-type': type };
     const request = { method, path, query: { fieldManager: 'helm' }, headers, body: JSON.stringify(body) };
-    return method === 'GET' ? writes.read(request, address) : writes.write(request, address);
+    return method === 'GET' ? writes.read(request, address) : writes.write(request, address).answer;
   };
   const last = () => {
     const { verb, after, refusal, doubt } = writes.all.at(-1) ?? {};
@@ -139,7 +140,7 @@ describe('after an earlier write', () => {
   });
 
   it('a new object can be read, and cannot be created twice', async () => {
-    const { helm, last } = answering(ABSENT, RED);
+    const { helm, last } = answering(ABSENT, RED, RED, ABSENT);
     await helm('POST', MAPS, app('red'));
     expect(objectIn(await helm('GET', APP))).toEqual(app('red'));
     expect((await helm('POST', MAPS, app('red'))).status).toBe(409);

@@ -46,8 +46,8 @@ export function wholeAnswer(status: number, headers: IncomingHttpHeaders, bytes:
   return { status, headers, body: body(), discard: () => undefined };
 }
 
-/** Reads a whole answer as text, and inflates it if it is compressed. */
-export async function readBodyText(answer: Answer, action: string, maxBytes?: number): Promise<string> {
+/** Reads a whole answer, and inflates it if it is compressed. */
+export async function readBody(answer: Answer, action: string, maxBytes?: number): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let room = maxBytes ?? Number.POSITIVE_INFINITY;
   for await (const chunk of answer.body) {
@@ -56,10 +56,10 @@ export async function readBodyText(answer: Answer, action: string, maxBytes?: nu
     chunks.push(chunk);
   }
   const bytes = chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks);
-  if (answer.headers['content-encoding'] !== 'gzip') return bytes.toString();
+  if (answer.headers['content-encoding'] !== 'gzip') return bytes;
   try {
     const { gunzip } = await import('node:zlib');
-    return (await promisify(gunzip)(bytes, { chunkSize: 1 << 18, maxOutputLength: maxBytes })).toString();
+    return await promisify(gunzip)(bytes, { chunkSize: 1 << 18, maxOutputLength: maxBytes });
   } catch (error) {
     if (error instanceof RangeError) throw new AnswerTooLargeError(action);
     const problem = `Could not ${action}: the answer was damaged (${messageOf(error)}).`;
@@ -95,7 +95,7 @@ export function parseAnswer(text: string, action: string, server: string): Json 
 
 /** Reads a refusal, and returns the error that describes it. */
 export async function readError(answer: Answer, action: string): Promise<ApiError> {
-  const text = await readBodyText(answer, action);
+  const text = (await readBody(answer, action)).toString();
   const retryAfterMs = retryAfterOf(answer.headers['retry-after']);
   const status = tryParseJson(text);
   if (isObject(status) && status.message)

@@ -2,7 +2,7 @@ import { STATUS_CODES } from 'node:http';
 import { isObject, type Json, numberAt, stringAt } from '../../common/json.js';
 import { stringifyJson, tryParseJson } from '../../common/json-text.js';
 import { IMMUTABLE_FIELD, JSON_TYPE, parseApiPath, podOfLog, statusObject, withoutQuery } from '../resource.js';
-import { type Answer, type Exchange, readBodyText, readLines, wholeAnswer } from './exchange.js';
+import { type Answer, type Exchange, readBody, readLines, wholeAnswer } from './exchange.js';
 import type { Transport } from './transport.js';
 
 const WITHHELD = "A remote cluster's own words are never shown: try the request with kubectl to see them.";
@@ -42,7 +42,7 @@ export async function sendToRemote(transport: Transport, exchange: Exchange): Pr
   const answer = await transport.send(isSchema ? exchange : askingForJson(exchange));
   const { status } = answer;
   if (status < 200 || status >= 300) {
-    const refusal = tryParseJson(await readBodyText(answer, exchange.action));
+    const refusal = tryParseJson(await readBody(answer, exchange.action));
     return withBody(answer, status, rewordedStatus(status, refusal, path));
   }
   if (/[?&]watch=/.test(exchange.path))
@@ -52,7 +52,7 @@ export async function sendToRemote(transport: Transport, exchange: Exchange): Pr
   const type = String(answer.headers['content-type']);
   if (isSchema && /^application\/(octet-stream|com\.github\.proto-openapi[\w.@+]*)$/.test(type))
     return { ...answer, headers: { 'content-type': type } };
-  const text = await readBodyText(answer, exchange.action);
+  const text = (await readBody(answer, exchange.action)).toString();
   if (podOfLog(path)) return withBody(answer, status, '');
   const body = tryParseJson(text);
   const isFailure = stringAt(body, 'kind') === 'Status' && stringAt(body, 'status') !== 'Success';

@@ -10,7 +10,7 @@ import { ApiError, ConnectionError } from '../api-error.js';
 import { Credentials } from '../config/credentials.js';
 import type { ClientCertificate, Connection, Impersonation } from '../connection.js';
 import { Endpoint } from './endpoint.js';
-import { type Answer, type Exchange, parseAnswer, readBodyText, readError } from './exchange.js';
+import { type Answer, type Exchange, parseAnswer, readBody, readError } from './exchange.js';
 import { sendToRemote } from './remote-answer.js';
 import { Transport } from './transport.js';
 
@@ -70,7 +70,7 @@ export class Session {
     const send = async (): Promise<Json> => {
       startedAt = performance.now();
       const answer = await this.open(call);
-      const text = await readBodyText(answer, call.action, call.maxBytes);
+      const text = (await readBody(answer, call.action, call.maxBytes)).toString();
       if (answer.status === 404 && call.ifAbsent !== undefined) return call.ifAbsent;
       return text === '' && call.method === 'DELETE' ? null : parseAnswer(text, call.action, this.connection.server);
     };

@@ -3,16 +3,17 @@
 
 import pLimit from 'p-limit';
 import { equal, type JsonObject } from '../../common/json.js';
-import { type ObjectRef, objectKey, refOf } from '../../common/object.js';
+import { objectKey } from '../../common/object.js';
 import { compare, type Difference, isServerDefault } from '../../drift/compare.js';
 import type { Finding } from '../../drift/finding.js';
 import type { Schema } from '../../drift/schema.js';
 import { buildTarget } from '../../drift/target.js';
-import { isKeptByHelm, parseManifest } from '../../helm/manifest.js';
+import { isKeptByHelm } from '../../helm/manifest.js';
 import type { ParsedRecord } from '../../helm/record.js';
 import type { Cluster } from '../../release/cluster.js';
 import { valuesAt } from '../changes.js';
 import { withNodePorts } from './node-ports.js';
+import { placedObjectsOf } from './placed.js';
 import type { DryRunWrite, PlannedWrites } from './writes.js';
 
 const CONCURRENCY = 16;
@@ -34,25 +35,14 @@ export async function estimateWrites(
   record: ParsedRecord,
   method: WriteMethod,
 ): Promise<PlannedWrites> {
-  const { id, targetNamespace } = record;
-  const placed = (manifest = ''): Promise<{ ref: ObjectRef; body: JsonObject; isServed: boolean }[]> =>
-    Promise.all(
-      parseManifest(manifest, id.name, targetNamespace).objects.map(async (body) => {
-        const ref = refOf(body);
-        const resource = await cluster.discovery.resolveIfServed(ref.apiVersion, ref.kind);
-        const namespace = resource?.namespaced === false ? undefined : (ref.namespace ?? targetNamespace);
-        return { ref: { ...ref, namespace }, body, isServed: resource !== undefined };
-      }),
-    );
-  const [before, after] = await Promise.all([placed(current?.manifest), placed(record.manifest)]);
+  const { discovery } = cluster;
+  const [before, after] = await Promise.all([placedObjectsOf(discovery, current), placedObjectsOf(discovery, record)]);
   const [olds, nexts] = [before, after].map((all) => new Map(all.map(({ ref, body }) => [objectKey(ref), body])));
   const objects = [...after, ...before.filter(({ ref }) => !nexts?.has(objectKey(ref)))];
   const live: JsonObject[] = [];
-  const writes = await pLimit(CONCURRENCY).map(objects, async ({ ref, isServed }): Promise<DryRunWrite | never[]> => {
+  const writes = await pLimit(CONCURRENCY).map(objects, async ({ ref, resource }): Promise<DryRunWrite | never[]> => {
     const [old, next] = [olds?.get(objectKey(ref)), nexts?.get(objectKey(ref))];
-    const found = isServed
-      ? await cluster.client.get(await cluster.discovery.resolve(ref.apiVersion, ref.kind), ref)
-      : undefined;
+    const found = resource && (await cluster.client.get(resource, ref));
     if (found) live.push(found);
     if (!next) return found && !isKeptByHelm(found) ? { ref, verb: 'delete', before: found } : [];
     if (!found) return { ref, verb: 'create', after: next };

@@ -7,6 +7,7 @@ import type { Schema } from '../../drift/schema.js';
 import { answerWith, objectIn, type Refusal, refusalIn, statusAnswer } from '../../helm/answers.js';
 import { type Gateway, type GatewayScope, type HelmRequest, withGateway } from '../../helm/gateway.js';
 import { claimedFor, parseManifest } from '../../helm/manifest.js';
+import type { HelmOpenApi } from '../../helm/openapi.js';
 import { type HelmCommand, type HelmSetting, runHelm } from '../../helm/program.js';
 import { type ParsedRecord, pendingHooksOf } from '../../helm/record.js';
 import { isStorageOf, newRecordIn } from '../../helm/release-commands.js';
@@ -15,8 +16,11 @@ import { errorIn } from '../../helm/wording.js';
 import type { DryRunRelay, RelayedAnswer, RelayedRequest } from '../../kube/dry-run-relay.js';
 import { type ApiPath, JSON_TYPE, parseApiPath } from '../../kube/resource.js';
 import { type GivenFlag, hasFlag } from '../upgrade-flags.js';
+import { isRefusedForLackOf } from './doubts.js';
+import type { Reads } from './reads.js';
+import type { Send } from './try-write.js';
 import { type PipedValues, withPipes } from './values-flags.js';
-import { isRefusedForLackOf, type Send, Writes } from './writes.js';
+import { Writes } from './writes.js';
 
 const TIME_LIMIT_MS = 30 * 60_000;
 
@@ -35,6 +39,10 @@ export interface DryRunTarget extends DryRunSetting, GatewayScope {
   readonly operand: string;
   readonly driver: Driver;
   readonly relay: DryRunRelay;
+  readonly reads: Reads;
+  readonly openApi: HelmOpenApi;
+  /** Makes helm wait for each dry run, where it otherwise goes on as if the server had accepted it. */
+  readonly waitsForWrites?: boolean;
   /** Does for an old helm what `--take-ownership` does: while it checks, every object looks like the release's own. */
   readonly claimsAll?: boolean;
   schemaOf(ref: ObjectRef): Promise<Schema>;
@@ -74,8 +82,11 @@ export async function runThroughGateway(target: DryRunTarget, moreFlags: readonl
     }
   };
   const error = await withGateway(target.folder, target, (request) => gateway.answer(request), run);
+  await Promise.all(gateway.unawaited);
   signal.throwIfAborted();
   if (gateway.failure) throw gateway.failure;
+  // Only helm knows what it makes of a refused deletion, or of an object that exists already.
+  if (gateway.hidesRefusal) return runThroughGateway({ ...target, waitsForWrites: true }, moreFlags);
   return { gateway, error: target.readOnly && gateway.record ? undefined : error };
 }
 
@@ -93,6 +104,10 @@ class DryRunGateway {
   failedRead: Refusal | undefined;
   /** Secrets that templates listed. */
   readonly listed: JsonObject[] = [];
+  /** The dry runs that helm has not waited for. */
+  readonly unawaited: Promise<unknown>[] = [];
+  /** True if one of those ended in a refusal that helm should have seen. */
+  hidesRefusal = false;
   readonly #send: Send = (request) =>
     this.target.readOnly && request.method !== 'GET'
       ? this.#withoutAsking(request)
@@ -101,7 +116,7 @@ class DryRunGateway {
   readonly #askForJson: Send = (sent) => this.#send({ ...sent, headers: { ...sent.headers, accept: JSON_TYPE } });
 
   constructor(private readonly target: DryRunTarget) {
-    this.writes = new Writes(this.#askForJson, target.schemaOf);
+    this.writes = new Writes(this.#askForJson, target.reads, target.schemaOf);
   }
 
   async answer(original: HelmRequest): Promise<RelayedAnswer> {
@@ -110,25 +125,38 @@ class DryRunGateway {
     this.helmVersion ??= /^Helm\/(\d+\.\d+\.\d[\w.-]*)/.exec(request.headers['user-agent'] ?? '')?.[1];
     try {
       const address = parseApiPath(path);
-      if (!address) return await this.#discover(request);
+      if (!address) return (await this.target.openApi.answer(original)) ?? (await this.#discover(request));
       if (request.method === 'GET') return await this.#read(request, address);
       const record = newRecordIn(original, this.target, this.target.driver);
       this.record = record ?? this.record;
       if (this.target.readOnly && this.record) return statusAnswer(400, 'BadRequest', 'Keelson has what it needs');
       if (record) await this.#tryToStore(record, request);
       if (record || this.#isRecord(address)) return asIfStored(original);
-      const answer = await this.writes.write(request, address);
-      if (!this.target.readOnly) this.target.onProgress?.(`Tried ${this.writes.all.length} of the upgrade's writes`);
-      return answer;
+      return await this.#write(request, address);
     } catch (error) {
       this.failure ??= error;
       return statusAnswer(400, 'BadRequest', 'Keelson stopped this request');
     }
   }
 
+  async #write(request: RelayedRequest, address: ApiPath): Promise<RelayedAnswer> {
+    const { readOnly, waitsForWrites, onProgress } = this.target;
+    const { answer, assumed } = this.writes.write(request, address);
+    const tried = answer.then((real) => {
+      if (!readOnly) onProgress?.(`Tried ${this.writes.all.length} of the upgrade's writes`);
+      return real;
+    });
+    // Before its revision, an install creates its CRDs and its namespace, and goes by what the server says to those.
+    if (!assumed || !this.record || waitsForWrites) return tried;
+    const checked = tried.then((real) => (this.hidesRefusal ||= refusalIn(real) !== undefined));
+    this.unawaited.push(checked.catch((error: unknown) => (this.failure ??= error)));
+    return assumed;
+  }
+
   async #discover(request: RelayedRequest): Promise<RelayedAnswer> {
     const crds = this.writes.newCrds;
-    if (crds.length === 0 || !request.path.startsWith('/api')) return this.#send(request);
+    if (request.method !== 'GET') return this.#send(request);
+    if (crds.length === 0 || !request.path.startsWith('/api')) return this.target.reads.other(request);
     // In plain JSON the server lists each group by itself, which is the simpler form to add to.
     const answer = await this.#askForJson(request);
     const extended = withNewKinds(request.path, objectIn(answer), crds);
@@ -136,7 +164,7 @@ class DryRunGateway {
   }
 
   async #read(request: RelayedRequest, address: ApiPath): Promise<RelayedAnswer> {
-    const answer = await (address.name ? this.writes.read(request, address) : this.#send(request));
+    const answer = await (address.name ? this.writes.read(request, address) : this.target.reads.other(request));
     if ([403, 429].includes(answer.status) || answer.status >= 500) this.failedRead = refusalIn(answer);
     if (!address.name && address.plural === 'secrets' && !request.query.labelSelector)
       this.listed.push(...listAt(objectIn(answer), 'items').filter(isObject));

@@ -10,6 +10,7 @@ import { isHeld, releaseKey, type StoredRelease, storageDriver, upgradeBaseOf } 
 import { hasMoved, ReleaseMovedError, readFullRecord, STORAGE } from '../../helm/storage.js';
 import { writeStoredChart } from '../../helm/stored-chart.js';
 import { blockerIn, type UpgradeBlocker } from '../../helm/wording.js';
+import { objectPath } from '../../kube/resource.js';
 import { findStored, StorageForbiddenError, unknownRelease } from '../../release/catalog.js';
 import type { Cluster } from '../../release/cluster.js';
 import type { ReleaseContext } from '../../release/context.js';
@@ -21,6 +22,8 @@ import type { PolicySource } from '../../release/read-policies.js';
 import { hasFlag } from '../upgrade-flags.js';
 import { estimateWrites } from './estimate.js';
 import { type DryRunSetting, type DryRunTarget, type GatewayRun, runThroughGateway } from './gateway.js';
+import { placedObjectsOf } from './placed.js';
+import { Reads } from './reads.js';
 import type { PlannedWrites } from './writes.js';
 
 const CONCURRENCY = 16;
@@ -68,12 +71,16 @@ export async function dryRunUpgrade(cluster: Cluster, upgrade: Upgrade): Promise
   const { stored, unseen, current } = await readCurrent(cluster, upgrade);
   const operand = await operandOf(upgrade, current);
   const targetNamespace = current?.targetNamespace ?? namespace;
+  const relay = cluster.dryRunRelay();
+  const reads = new Reads((request) => relay.send(request, upgrade.signal));
   const target: DryRunTarget = {
     ...upgrade,
     operand,
     targetNamespace,
     driver: stored?.head.driver ?? storageDriver(helm.env),
-    relay: cluster.dryRunRelay(),
+    relay,
+    reads,
+    openApi: cluster.helmOpenApi,
     schemaOf: (ref) => cluster.schemaOf(ref),
   };
   let rendering: Promise<ParsedRecord | undefined> | undefined;
@@ -87,14 +94,19 @@ export async function dryRunUpgrade(cluster: Cluster, upgrade: Upgrade): Promise
       () => undefined,
     );
   };
+  const onRecord = (record: ParsedRecord): void => {
+    // A failure shows when helm asks for the same.
+    prefetchObjects(cluster, reads, [record, current]).catch(() => undefined);
+    renderAgain(record);
+  };
   const run = async (): Promise<GatewayRun & Pick<UpgradeDryRun, 'obstacle'>> => {
-    const first = await runThroughGateway({ ...target, onRecord: renderAgain });
+    const first = await runThroughGateway({ ...target, onRecord });
     const obstacle = first.error && !first.gateway.record ? blockerIn(first.error) : undefined;
     if (obstacle !== 'foreign-object') return { ...first, obstacle };
     // helm names only the first such object. Let past them, it shows the others, and all else that would go wrong.
     const second = knowsFlag(await checkedHelm(), 'take-ownership')
-      ? await runThroughGateway(target, ['--take-ownership'])
-      : await runThroughGateway({ ...target, claimsAll: true });
+      ? await runThroughGateway({ ...target, onRecord }, ['--take-ownership'])
+      : await runThroughGateway({ ...target, onRecord, claimsAll: true });
     return { gateway: (second.gateway.record ? second : first).gateway, error: first.error, obstacle };
   };
   onProgress?.('Rendering the chart');
@@ -112,6 +124,18 @@ export async function dryRunUpgrade(cluster: Cluster, upgrade: Upgrade): Promise
   const writes = await writesOf(cluster, upgrade, ran.value, current);
   const found = { upgrade, helmVersion, targetNamespace, writes, secondRender, stored, unseen, current };
   return { ...ran.value, ...inspected.value, ...found };
+}
+
+/** Reads the objects of these revisions all at once, where helm would read one after another. */
+async function prefetchObjects(
+  { discovery }: Cluster,
+  reads: Reads,
+  records: readonly (ParsedRecord | undefined)[],
+): Promise<void> {
+  const objects = await Promise.all(records.map((record) => placedObjectsOf(discovery, record)));
+  await reads.prefetch(
+    objects.flat().flatMap(({ ref, resource }) => (resource && ref.name ? objectPath(resource, ref) : [])),
+  );
 }
 
 async function operandOf(upgrade: Upgrade, current: FullRecord | undefined): Promise<string> {
@@ -144,6 +168,9 @@ async function inspect(cluster: Cluster, upgrade: Upgrade, stored: StoredRelease
   if (!stored || isHeld(stored.head) || stored.head.status === 'uninstalled') return { inspections: [] };
   const id = { ...upgrade, driver: stored.head.driver };
   const context = await openRelease(cluster, id, { purpose: 'heal', named: true }, upgrade.policies);
+  // helm will ask for these one after another.
+  for (const apiVersion of new Set(context.release.objects.map(({ ref }) => ref.apiVersion)))
+    cluster.openApi.document(apiVersion).catch(() => undefined);
   const inspections = await pLimit(CONCURRENCY).map(context.release.objects, (object) =>
     (upgrade.readOnly ? inspectAndRemember : inspectAndConfirm)(context, object),
   );
