@@ -28,11 +28,11 @@ import type { CombinedHistory, History, HistoryFilter } from '../report/history.
 import type { Report } from '../report/report.js';
 import { reportOf } from '../report/summary.js';
 import { applyChoicesWithStrays } from '../strays/index.js';
-import { type PausedAll, pauseAll, type ResumedAll, resumeAll } from '../write/pause-all.js';
+import { type PausedAll, type ResumedAll, resumeAll } from '../write/pause-all.js';
 import type { DeclaredHost, DeclaredOptions, PlanDeclaredOptions } from './declared.js';
 import { type Found, finderOf, sections } from './finders.js';
 import { type HealPlan, type HealSteps, planHeal } from './heal.js';
-import { pauseRelease, resumeRelease, withoutCredentials } from './pause.js';
+import { pauseEveryRelease, pauseRelease, resumeRelease } from './pause.js';
 import { planUndo, type UndoPlan } from './undo.js';
 
 const CLUSTERS_AT_ONCE = 4;
@@ -194,7 +194,7 @@ export class Keelson {
    * @example const { errors } = await keelson.pauseAll({ forMs: 3_600_000, reason: 'outage' });
    */
   pauseAll(options: Pick<PauseOptions, 'forMs' | 'reason'>): Promise<PausedAll> {
-    return pauseAll(this.#cluster, { forMs: options.forMs, reason: withoutCredentials(options.reason) });
+    return pauseEveryRelease(this.#cluster, options);
   }
 
   /**

@@ -7,9 +7,11 @@ import type { Cluster } from '../release/cluster.js';
 import { findNamed, findObject, openRelease } from '../release/open-release.js';
 import { type Pause, sameScope } from '../release/state/pauses.js';
 import { Redactor } from '../report/masking/redactor.js';
-import { reasonToStore } from '../report/masking/redactor-for.js';
+import { reasonToStore, reasonToStoreForAll } from '../report/masking/redactor-for.js';
+import { HIDDEN } from '../report/masking/secret-finder.js';
 import { findPausable } from '../strays/index.js';
 import { type PauseRequest, pause, resume } from '../write/pause.js';
+import { type PausedAll, pauseAll } from '../write/pause-all.js';
 import { findLive, pauseObject, resumeObject } from '../write/pause-object.js';
 
 type Resumed = { lifted: Pause[]; remaining: Pause[] };
@@ -43,7 +45,8 @@ export async function pauseRelease(
     return pauseObject(cluster, id, object, {
       forMs,
       untilAdopted,
-      reason: withoutCredentials(reason),
+      // This user can read no Secret, so only what looks like a credential can be masked.
+      reason: reason && Redactor.create('no-release').reason(reason),
     });
   }
 }
@@ -68,9 +71,13 @@ export async function resumeRelease(cluster: Cluster, id: ReleaseId, object: str
   }
 }
 
-/** Masks a reason that is stored outside a Secret. No release's Secret values are known there. */
-export function withoutCredentials(reason: string | undefined): string | undefined {
-  return reason && Redactor.create('no-release').reason(reason);
+export async function pauseEveryRelease(
+  cluster: Cluster,
+  { forMs, reason }: Pick<PauseRequest, 'forMs' | 'reason'>,
+): Promise<PausedAll> {
+  // In an outage, a list that fails must not keep the pause from being set.
+  const masked = reason && (await reasonToStoreForAll(cluster.client, reason).catch(() => HIDDEN));
+  return pauseAll(cluster, { forMs, reason: masked });
 }
 
 function isForbidden(error: unknown): error is KeelsonError {

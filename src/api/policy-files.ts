@@ -111,7 +111,7 @@ async function filesAt(path: string): Promise<string[]> {
 async function readPolicyFile(file: string, depth: Depth, result: Findings): Promise<void> {
   const stream = file === '-' ? process.stdin : createReadStream(file);
   const text = await readText(stream, file, 'Give the path of a YAML or JSON file.');
-  if (depth === 'whole' && /receivers/.test(text)) {
+  if (depth === 'whole' && /receivers|url:/.test(text)) {
     const { listsReceivers, parseReceivers } = await import('../audit/index.js');
     // Its errors have their own words, which quote no address and no secret.
     if (listsReceivers(text)) {

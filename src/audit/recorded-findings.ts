@@ -1,4 +1,4 @@
-import { bareRef, objectKey } from '../common/object.js';
+import { bareRef, type ObjectRef, objectKey } from '../common/object.js';
 import type { ReleaseView } from '../report/events.js';
 import { podRef, type ReportedRisk, risksIn } from '../report/summary.js';
 import type { AuditEntry } from './open-drift.js';
@@ -6,6 +6,8 @@ import type { AuditEntry } from './open-drift.js';
 /** Remembers the risks, the strays and the findings about pods that have been recorded, so that each gets one line. */
 export class RecordedFindings {
   #recorded = new Set<string>();
+  /** The strays and pods of the last view. Whatever is new about one of these has come after the start. */
+  #objects = new Set<string>();
 
   /** `since` is when `watch` first looked at the release. */
   constructor(private readonly since: number) {}
@@ -16,14 +18,15 @@ export class RecordedFindings {
     if (report.checked === 0) return [];
     const { pods = [], strays = [] } = report;
     // A finding's time is cut to the second.
-    const isOld = (at = ''): true | undefined => Date.parse(at) + 1000 <= this.since || undefined;
+    const isOld = (object: ObjectRef, at = ''): true | undefined =>
+      (!this.#objects.has(objectKey(object)) && Date.parse(at) + 1000 <= this.since) || undefined;
     const ofPods = pods.map((pod): AuditEntry => {
       const reason = `${pod.finding}: ${pod.reason}`;
-      return { event: 'pod', object: podRef(pod), changes: [], reason, pod, atStart: isOld(pod.at) };
+      return { event: 'pod', object: podRef(pod), changes: [], reason, pod, atStart: isOld(podRef(pod), pod.at) };
     });
     const ofStrays = strays.map((stray): AuditEntry => {
       const { reason, at } = stray;
-      return { event: 'stray', object: bareRef(stray), changes: [], reason, stray, atStart: isOld(at) };
+      return { event: 'stray', object: bareRef(stray), changes: [], reason, stray, atStart: isOld(stray, at) };
     });
     const ofRisks = risksIn(report).map((risk) => {
       const holder = [...ofPods, ...ofStrays].find(
@@ -35,6 +38,7 @@ export class RecordedFindings {
     const added = present.filter((entry) => !this.#recorded.has(identityOf(entry)));
     // A finding is not gone just because its object has not been checked.
     this.#recorded = new Set([...(unchecked ? this.#recorded : []), ...present.map(identityOf)]);
+    this.#objects = new Set([...strays, ...pods.map(podRef)].map(objectKey));
     return added;
   }
 

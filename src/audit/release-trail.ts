@@ -1,7 +1,7 @@
 import { fairLimit, retry } from '../common/async.js';
 import { messageOf } from '../common/errors.js';
 import type { Logger } from '../common/logger.js';
-import { fieldKey, objectKey } from '../common/object.js';
+import { objectKey } from '../common/object.js';
 import { formatTime } from '../common/units.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import { isUnanswered } from '../kube/api-error.js';
@@ -27,6 +27,7 @@ import type { Redactor } from '../report/masking/redactor.js';
 import type { AuditSink } from './audit-line.js';
 import { type AuditEntry, auditEntryOf, OpenDrift } from './open-drift.js';
 import { RecordedFindings } from './recorded-findings.js';
+import { RecordedPause } from './recorded-pause.js';
 
 /** An unconfirmed heal that is older than this was cut short. */
 const UNDER_WAY_MS = 60_000;
@@ -39,6 +40,7 @@ const journalReads = fairLimit(2);
 export class ReleaseTrail {
   #open = new OpenDrift();
   #findings: RecordedFindings | undefined;
+  readonly #pauseOfAll = new RecordedPause();
   #commands: CommandFollower | undefined;
   /** Events wait for the end of their pass, which may yet find a Secret that holds one of their values. */
   #waiting: DriftEvent[] = [];
@@ -97,6 +99,7 @@ export class ReleaseTrail {
       const findings = this.#findings;
       this.#write([...healed, ...healed.flatMap((entry) => findings.healed(entry))], now);
       const { atStart } = this.#open;
+      if (view) this.#write(this.#pauseOfAll.update(view, atStart, now), now);
       const seen = await this.#withoutHealsByCommand(view ? this.#open.update(view, now) : [], now);
       const failures = waiting
         .filter(({ kind }) => kind !== 'corrected' && kind !== 'detected')
@@ -177,8 +180,9 @@ function isMissed(
   if (!atStart || !object || !isListed) return false;
   // In doubt, a risk is better told twice than never.
   if (!reportedBefore) return event === 'risk';
-  const fields = risks ?? changes;
-  return (fields.length > 0 ? fields : [{ field: '' }]).some((one) => !reportedBefore.has(fieldKey(object, one)));
+  if (risks) return risks.some((risk) => !reportedBefore.hasRisk(object, risk));
+  if (event !== 'drift') return !reportedBefore.hasObject(object);
+  return changes.some((change) => !reportedBefore.hasChange(object, change));
 }
 
 /** `underWay` are heals by command that are not confirmed yet, and so are recorded later. */

@@ -58,7 +58,10 @@ export function resumeCommand(): Command {
       const { lifted, remaining } = await usingCluster(flags, (keelson) =>
         keelson.resume({ ...flags, release, object }),
       );
-      if (lifted.length === 0) print('There was no such pause.\n');
+      if (lifted.length === 0)
+        print(
+          'There was no such pause. One by annotation is lifted by naming its object, and that of "pause -A" by "resume -A".\n',
+        );
       for (const pause of lifted) print(`Resumed ${describeScope(release, pause)}.\n`);
       for (const pause of remaining)
         print(`Still paused ${plain(describeEnd(pause))}: ${describeScope(release, pause)}.\n`);

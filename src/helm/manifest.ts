@@ -3,7 +3,8 @@ import { entriesOf, isObject, type Json, type JsonObject, objectAt, stringAt } f
 import { annotationOf, isSecret, refOf } from '../common/object.js';
 import { parseDocument, splitDocuments, YamlBudget, YamlLimitError } from '../common/yaml/reader.js';
 
-export const HELM_SELECTOR = 'app.kubernetes.io/managed-by=Helm';
+export const MANAGED_BY = 'app.kubernetes.io/managed-by';
+export const HELM_SELECTOR = `${MANAGED_BY}=Helm`;
 const RELEASE_NAME = 'meta.helm.sh/release-name';
 const RELEASE_NAMESPACE = 'meta.helm.sh/release-namespace';
 /** The annotations that say which release an object belongs to. */
@@ -93,7 +94,7 @@ function tooMany(limit: number, what: string, line: number): YamlLimitError {
 /** Returns the object with the label and annotations by which helm knows it as part of that release. */
 export function claimedFor(object: JsonObject, name: string, namespace: string): JsonObject {
   const metadata = objectAt(object, 'metadata');
-  const labels = { ...objectAt(metadata, 'labels'), 'app.kubernetes.io/managed-by': 'Helm' };
+  const labels = { ...objectAt(metadata, 'labels'), [MANAGED_BY]: 'Helm' };
   const annotations = { ...objectAt(metadata, 'annotations'), [RELEASE_NAME]: name, [RELEASE_NAMESPACE]: namespace };
   return { ...object, metadata: { ...metadata, labels, annotations } };
 }

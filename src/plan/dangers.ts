@@ -2,7 +2,7 @@
 
 import { describePath, pointerOf } from '../common/field-path.js';
 import { dig, type JsonObject, listAt, stringAt } from '../common/json.js';
-import { groupKind, type ObjectRef } from '../common/object.js';
+import { groupKind, type ObjectRef, objectKey } from '../common/object.js';
 import { risksBetween } from '../drift/risk/transition.js';
 import type { Redactor } from '../report/masking/redactor.js';
 import type { Danger } from './upgrade-plan.js';
@@ -41,7 +41,11 @@ export async function dangersOf(
       ...risks,
     ];
   });
-  return (await Promise.all(found)).flat().sort((a, b) => ORDER.indexOf(a.type) - ORDER.indexOf(b.type));
+  // An object that becomes a hook is lost both ways.
+  const distinct = new Map(
+    (await Promise.all(found)).flat().map((one) => [`${objectKey(one.object)} ${one.reason}`, one]),
+  );
+  return [...distinct.values()].sort((a, b) => ORDER.indexOf(a.type) - ORDER.indexOf(b.type));
 }
 
 async function lossIn(transition: Transition, contentsOf: ContentsOf): Promise<string | undefined> {

@@ -5,15 +5,18 @@ import { KeelsonError } from '../common/errors.js';
 import { equal, type JsonObject } from '../common/json.js';
 import { stringifyJson } from '../common/json-text.js';
 import { describeRef, groupOf, type ObjectRef, objectKey, refOf } from '../common/object.js';
+import { parseYaml } from '../common/yaml/reader.js';
 import { UNKNOWN_SCHEMA } from '../drift/schema.js';
 import type { Refusal } from '../helm/answers.js';
-import { parseObjects } from '../helm/manifest.js';
+import { parseObjects, unwrap } from '../helm/manifest.js';
 import { type Hook, type ParsedRecord, pendingHooksOf } from '../helm/record.js';
 import { unlessForbidden } from '../kube/api-error.js';
 import { CRDS, collectionPath, JSON_TYPE, PATCH_TYPES, type Resource } from '../kube/resource.js';
 import type { Cluster } from '../release/cluster.js';
 import { changesBetween, withRandomMarked } from './changes.js';
 import { isRefusedForLackOf } from './dry-run/doubts.js';
+import { type NodePortClaim, withNodePorts } from './dry-run/node-ports.js';
+import { placedObjectsOf } from './dry-run/placed.js';
 import { resultOf } from './dry-run/try-write.js';
 import type { UpgradeDryRun } from './dry-run/upgrade.js';
 import type { ObjectOutcome } from './outcomes.js';
@@ -27,7 +30,7 @@ export interface HookOutcome extends ObjectOutcome {
   /** The first of them at which this upgrade runs it. */
   readonly runsAt?: string;
   readonly runsCode: boolean;
-  /** Its live object, if Helm deletes that before the run. */
+  /** Its live object, if Helm deletes that before or after the run. */
   readonly replaces?: JsonObject;
 }
 
@@ -45,7 +48,10 @@ export async function hookOutcomesOf(cluster: Cluster, dryRun: UpgradeDryRun): P
   if (!record) return [];
   const [next, stored, again] = [objectsOf(record), objectsOf(current), objectsOf(secondRender)];
   const pending = hasFlag(upgrade.flags, 'no-hooks') ? [] : pendingHooksOf(record);
-  const running = [...next.values()].filter(({ hook }) => pending.some(({ manifest }) => manifest === hook.manifest));
+  const running = hookObjectsOf(record).filter(({ hook }) =>
+    pending.some(({ manifest }) => manifest === hook.manifest),
+  );
+  const declared = running.length > 0 ? await placedObjectsOf(cluster.discovery, record) : [];
   const all = [...next, ...[...stored].filter(([key]) => !next.has(key))];
   return pLimit(CONCURRENCY).map(all, async ([key, object]): Promise<HookOutcome> => {
     const { hook, body } = object;
@@ -57,17 +63,18 @@ export async function hookOutcomesOf(cluster: Cluster, dryRun: UpgradeDryRun): P
       action: !after ? 'delete' : !before ? 'create' : changes.length > 0 ? 'update' : 'none',
       ...{ before, after, runsAt, events: hook.events, runsCode: hook.runsCode, manual: [] },
       changes: withRandomMarked(changes, after, again.get(key)?.body, UNKNOWN_SCHEMA),
-      ...(runsAt && (await tryHook(cluster, dryRun, object, runsAt, running))),
+      ...(runsAt && (await tryHook(cluster, dryRun, object, runsAt, { running, declared }))),
     };
   });
 }
 
+function hookObjectsOf(record: ParsedRecord | undefined): HookObject[] {
+  return (record?.hooks ?? []).flatMap((hook) => parseObjects(hook.manifest).objects.map((body) => ({ hook, body })));
+}
+
 function objectsOf(record: ParsedRecord | undefined): Map<string, HookObject> {
-  const objects = (record?.hooks ?? []).flatMap((hook) =>
-    parseObjects(hook.manifest).objects.map((body) => ({ hook, body })),
-  );
   const keyOf = (ref: ObjectRef): string => objectKey({ ...ref, namespace: ref.namespace ?? record?.targetNamespace });
-  return new Map(objects.map((one) => [keyOf(refOf(one.body)), one]));
+  return new Map(hookObjectsOf(record).map((one) => [keyOf(refOf(one.body)), one]));
 }
 
 /** Helm creates a hook's object, and fails if that exists. Only a server-side apply takes an existing one. */
@@ -76,7 +83,7 @@ async function tryHook(
   dryRun: UpgradeDryRun,
   { hook, body }: HookObject,
   event: string,
-  running: readonly HookObject[],
+  { running, declared }: { running: readonly HookObject[]; declared: readonly { ref: ObjectRef }[] },
 ): Promise<Trial> {
   const { gateway, writes, upgrade, targetNamespace } = dryRun;
   // `crds/` and the namespace come before any hook, and the release's objects before those that follow them.
@@ -103,26 +110,50 @@ async function tryHook(
   // Helm deletes no CRD, whatever the policy.
   const isDeletedBy = (policy: string): boolean => named.kind !== CRDS.kind && hook.deletePolicies.includes(policy);
   const isReplaced = isDeletedBy('before-hook-creation');
-  const known = { ref, replaces: isReplaced ? live : undefined };
   const isApplied = gateway.record?.serverSideApply === true;
-  const runsTwice =
-    hook.events.includes(event.replace('pre-', 'post-')) && event.startsWith('pre-') && !isDeletedBy('hook-succeeded');
-  const isDeletedFirst =
-    event.startsWith('post-') &&
-    writes.all.some((one) => one.verb === 'delete' && objectKey(one.ref) === objectKey(ref));
-  const isThere = (live && !isDeletedFirst) || earlier.some((one) => objectKey(one.ref) === objectKey(ref));
+  const isRemoved = isDeletedBy('hook-succeeded');
+  const isOwn = (one: { ref: ObjectRef }): boolean => objectKey(one.ref) === objectKey(ref);
+  const fate =
+    isRemoved && event.startsWith('post-') ? 'Helm deletes it after the hook.' : 'Helm may replace it, or fail on it.';
+  const known = {
+    ref,
+    replaces: isReplaced || (isApplied && isRemoved) ? live : undefined,
+    warnings: declared.some(isOwn)
+      ? [`The release has an object of this name too. ${fate} Rename one of the two.`]
+      : [],
+  };
+  const runsTwice = hook.events.includes(event.replace('pre-', 'post-')) && event.startsWith('pre-') && !isRemoved;
+  const isDeletedFirst = event.startsWith('post-') && writes.all.some((one) => one.verb === 'delete' && isOwn(one));
+  const twins = running.filter(
+    (one) => one.hook.events.includes(event) && objectKey(refOf(one.body)) === objectKey(named),
+  );
+  const isThere = (live && !isDeletedFirst) || earlier.some(isOwn) || twins.length > 1;
   if (!isReplaced && !isApplied && (isThere || runsTwice))
     return { ...known, problem: { kind: 'leftover' }, ...(!isThere && { runsAt: event.replace('pre-', 'post-') }) };
+  const isGoneBeforeWrites = isRemoved && event.startsWith('pre-');
+  const { refusal: clash } = withNodePorts<NodePortClaim>({ ref }, body, isGoneBeforeWrites ? [] : writes.all);
+  if (clash) return { ...known, problem: { kind: 'refused', refusal: clash } };
   if (upgrade.readOnly) return known;
-  const { refusal, warnings } = await send(cluster, dryRun, { resource, ref, body, asApply: isApplied && !isReplaced });
-  if (!refusal) return { ...known, warnings };
+  // `body` has a Secret's `stringData` folded into `data`, which would hide a value that is no string.
+  const asWritten = parseYaml(hook.manifest)
+    .flatMap(unwrap)
+    .find((one) => objectKey(refOf(one)) === objectKey(named));
+  const { refusal, warnings = [] } = await send(cluster, dryRun, {
+    resource,
+    ref,
+    body: asWritten ?? body,
+    asApply: isApplied && !isReplaced,
+  });
+  if (!refusal) return { ...known, warnings: [...known.warnings, ...warnings] };
   if (refusal.kind === 'busy')
     throw new KeelsonError(
       `The server could not judge the hook ${describeRef(ref)} (HTTP ${refusal.status}). Try again.`,
     );
   if (refusal.reason === 'AlreadyExists')
     return isReplaced || isDeletedFirst ? known : { ...known, problem: { kind: 'leftover' } };
-  const doubt = hasNewCrd ? 'the same upgrade writes its CRD' : doubtAbout(refusal, made, known.replaces !== undefined);
+  const doubt = hasNewCrd
+    ? 'the same upgrade writes its CRD'
+    : doubtAbout(refusal, made, isReplaced && live !== undefined);
   // Whoever may not store a revision is not the one who will upgrade.
   if (refusal.kind === 'lacks-right' && gateway.recordRefusal?.kind === 'lacks-right')
     return { ...known, doubt: 'this user may not create it' };

@@ -9,7 +9,7 @@ import { Writer } from '../drift/managed-fields.js';
 import { roleOf } from '../drift/managers.js';
 import { type Schema, UNKNOWN_SCHEMA } from '../drift/schema.js';
 import type { Refusal } from '../helm/answers.js';
-import { claimOf, parseManifest } from '../helm/manifest.js';
+import { claimOf, MANAGED_BY, parseManifest } from '../helm/manifest.js';
 import type { ParsedRecord } from '../helm/record.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import { unservedIn } from '../helm/wording.js';
@@ -132,7 +132,7 @@ export async function outcomesOf(cluster: Cluster, dryRun: UpgradeDryRun): Promi
       const found = dryRun.obstacle === 'foreign-object' && isNew ? live.get(key) : undefined;
       const claim = found && claimOf(found);
       const isOwn = claim?.name === upgrade.name && claim.namespace === targetNamespace;
-      if (claim && !(isOwn && labelOf(found, 'app.kubernetes.io/managed-by') === 'Helm'))
+      if (claim && !(isOwn && labelOf(found, MANAGED_BY) === 'Helm'))
         return { ...outcome, problem: { kind: 'foreign', claim } };
       const stays = !declared && !write && live.has(key) && current(ref) !== undefined;
       return stays ? { ...outcome, leftBehind: true } : outcome;

@@ -157,7 +157,11 @@ export const driftPolicySpecSchema = z.strictObject({
     .optional()
     .describe('Recurring times in which drift is reported but not healed.'),
   pause: z
-    .strictObject({ until: z.iso.datetime({ offset: true }), reason: z.string().max(500).optional() })
+    .strictObject({
+      until: z.iso.datetime({ offset: true }),
+      reason: z.string().max(500).optional(),
+      user: z.string().optional(),
+    })
     .optional()
     .describe('Until this time, drift is reported but not healed. "keelson pause -A" sets it.'),
 });
@@ -200,10 +204,14 @@ export function parseDriftPolicy(document: JsonObject): ParsedPolicy {
 }
 
 /** Returns a window that is open from the start until a time, and never again. */
-function windowUntil({ until, reason }: { until: string; reason?: string }, policyLabel: string): NoHealWindow {
+function windowUntil(
+  { until, reason, user }: { until: string; reason?: string; user?: string },
+  policyLabel: string,
+): NoHealWindow {
   const [end, never] = [Date.parse(until), Number.POSITIVE_INFINITY];
   return {
     label: reason ? `${policyLabel}: ${reason}` : policyLabel,
+    pause: { user },
     spanAt: (now) => (now < end ? { from: 0, until: end } : { from: never, until: never }),
   };
 }

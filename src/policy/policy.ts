@@ -21,6 +21,8 @@ export type Mode = (typeof MODES)[number];
 
 export interface NoHealWindow {
   readonly label: string;
+  /** Set for a policy's `pause`, whose label holds a person's words. */
+  readonly pause?: { readonly user?: string };
   /** Returns the span that is open at `now`, or else the next one. */
   spanAt(now: number): { readonly from: number; readonly until: number };
 }

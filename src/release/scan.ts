@@ -29,7 +29,7 @@ import { Declarers } from './declarers.js';
 import { type EarlierSecrets, readEarlierSecrets, readPastSecrets, revisionsToMask } from './earlier-secrets.js';
 import { cachedAutoscalers } from './inspect/autoscalers.js';
 import { inspectAndConfirm } from './inspect/dry-run.js';
-import { hasDrift, type Inspection, mayQuoteSecret, mayShowSecret } from './inspect/inspection.js';
+import { hasDrift, type Inspection, mayShowSecret } from './inspect/inspection.js';
 import { withReportedUsers } from './inspect/reported-users.js';
 import { LiveObjects } from './live-objects.js';
 import { inspectOutside, type Outside, outsideWarnings } from './outside/outside.js';
@@ -37,7 +37,7 @@ import type { WriteOptions } from './permit.js';
 import { prefetchRecords } from './prefetch.js';
 import type { PolicySource } from './read-policies.js';
 import { loadRelease, type RecordSource, type Release } from './release.js';
-import { type ActivePause, activePauses, type Pause } from './state/pauses.js';
+import { type ActivePause, activePauses, mayQuoteSecret, type Pause } from './state/pauses.js';
 import type { StateSummary } from './state/state-format.js';
 
 const CONCURRENCY = 16;

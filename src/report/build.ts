@@ -21,6 +21,7 @@ import type { Outside } from '../release/outside/outside.js';
 import type { CheckedRelease, Scan, UncheckedRelease } from '../release/scan.js';
 import type { Change } from '../release/state/journal-format.js';
 import type { ActivePause } from '../release/state/pauses.js';
+import { mayQuoteSecret } from '../release/state/pauses.js';
 import type { Healing } from '../write/heal.js';
 import { claimingRelease } from '../write/other-releases.js';
 import { Redactor } from './masking/redactor.js';
@@ -156,7 +157,7 @@ export function uncheckedReport(scanned: UncheckedRelease, now?: number): Releas
 /** Masks the reasons that people gave for pauses. */
 export function shownPauses(pauses: readonly ActivePause[], redactor: Redactor): ActivePause[] {
   return pauses.map((pause) =>
-    pause.source === 'pause' && pause.reason ? { ...pause, reason: redactor.reason(pause.reason) } : pause,
+    mayQuoteSecret(pause) ? { ...pause, reason: redactor.reason(pause.reason ?? '') } : pause,
   );
 }
 

@@ -39,8 +39,13 @@ export interface ReleaseView {
   readonly contested: readonly ContestedField[];
   /** True if a policy says that opt-outs on live objects do not count. */
   readonly ignoresOptOuts?: boolean;
-  /** What the DriftReport of an earlier run lists, by `fieldKey`. It is absent without the CRD. */
-  readonly reportedBefore?: ReadonlySet<string>;
+  /** What the DriftReport of an earlier run lists. It is absent without the CRD. */
+  readonly reportedBefore?: {
+    hasChange(object: ObjectRef, change: ReportedChange): boolean;
+    hasRisk(object: ObjectRef, risk: { readonly field: string; readonly reason: string }): boolean;
+    /** For a stray or a pod. */
+    hasObject(object: ObjectRef): boolean;
+  };
   /** Labels of the ignore rules that match something in it. */
   readonly usedRules: readonly string[];
 }

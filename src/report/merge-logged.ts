@@ -37,14 +37,24 @@ export function withoutRepeats(
     recorded
       .get(keyOf(line))
       ?.some(({ time }) => Math.abs(Date.parse(line.time) - Date.parse(time)) <= SAME_EVENT_MS) ?? false;
-  // Files can overlap, and `watch` writes what still stands again at each start.
+  // Files can overlap, and `watch` writes what still stands again at each start, perhaps grouped in another way.
   const seen = new Set<string>();
-  const isRepeat = (line: LoggedEvent): boolean => {
-    const what = `${keyOf(line)} ${line.reason} ${stringifyJson(line.changes.map(({ field, actual }) => [field, actual ?? null]))}`;
+  const isNew = (line: LoggedEvent, what: string): boolean => {
     const repeats = seen.has(`${what} ${line.time}`) || (line.atStart === true && seen.has(what));
     seen.add(what).add(`${what} ${line.time}`);
-    return repeats;
+    return !repeats;
+  };
+  const newPartOf = (line: LoggedEvent): LoggedEvent[] => {
+    if (line.changes.length === 0) return isNew(line, `${keyOf(line)} ${line.reason}`) ? [line] : [];
+    const place = `${keyOf(line.event === 'drift' ? { ...line, user: undefined } : line)} ${line.reason}`;
+    const changes = line.changes.filter(({ field, actual }) =>
+      isNew(line, `${place} ${stringifyJson([field, actual ?? null])}`),
+    );
+    return changes.length > 0 ? [{ ...line, changes }] : [];
   };
   const inOrder = lines.toSorted((a, b) => a.time.localeCompare(b.time));
-  return inOrder.filter((line) => !isRepeat(line) && (line.fromJournal || !isRecorded(line))).reverse();
+  return inOrder
+    .flatMap(newPartOf)
+    .filter((line) => line.fromJournal || !isRecorded(line))
+    .reverse();
 }

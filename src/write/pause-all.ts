@@ -31,9 +31,10 @@ export interface ResumedAll {
 
 export async function pauseAll(cluster: Cluster, request: Pick<PauseRequest, 'forMs' | 'reason'>): Promise<PausedAll> {
   const until = endOf(request, cluster.now());
-  const resource = await cluster.find(DRIFT_POLICIES);
+  const [resource, user] = await Promise.all([cluster.find(DRIFT_POLICIES), cluster.whoAmI()]);
   try {
-    await (resource && cluster.savePausePolicy(resource, PAUSE_POLICY, { pause: { until, reason: request.reason } }));
+    await (resource &&
+      cluster.savePausePolicy(resource, PAUSE_POLICY, { pause: { until, reason: request.reason, user } }));
     if (resource) return { until, policy: PAUSE_POLICY, errors: [] };
   } catch (error) {
     // An apply fails on a field that the CRD does not have.

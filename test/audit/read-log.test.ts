@@ -54,6 +54,7 @@ it('drops what the records, an overlapping file or a restart repeat', async () =
     line() +
       line() +
       line({ time: later, atStart: true }) +
+      line({ time: later, atStart: true, user: undefined }) +
       line({ time: later }, 'mars') +
       line(paused) +
       line({ ...paused, time: later }),

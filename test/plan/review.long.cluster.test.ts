@@ -61,6 +61,29 @@ describe.concurrent.each([3, 4] as const)('a plan under Helm %i', (major) => {
     expect(errorsIn(result)).toEqual({ 'Service/two': expect.stringContaining('node port') });
   });
 
+  it('foretells what hooks do to objects of the same name', async ({ expect }) => {
+    const release = await TestRelease.install(cluster, configMap() + claim('name: hook'), major);
+    const planned = (manifest: string) => plan(release.namespace, major, chartOf(configMap() + manifest));
+    const taken = await planned(claim('name: hook') + claim(hook('hook-succeeded', 'post-upgrade')));
+    expect(taken.hookObjects).toMatchObject([{ warnings: [expect.stringContaining('deletes it after the hook')] }]);
+    expect(taken).toMatchObject(major === 4 ? { dangers: [{ type: 'data-loss' }] } : { outcome: 'fails' });
+    expect((await planned(claim(hook('before-hook-creation')))).dangers).toHaveLength(1);
+    const twin = object('v1', 'ServiceAccount', '', hook('hook-failed'));
+    await judged(release.namespace, major, chartOf(configMap() + twin + twin));
+    const numeric = object('v1', 'Secret', 'stringData: {pin: 1234}', hook('before-hook-creation'));
+    expect((await judged(release.namespace, major, chartOf(configMap() + numeric))).result.outcome).toBe('fails');
+  });
+
+  it("lets a node port move to another Service, and finds one that a hook's Service has too", async ({ expect }) => {
+    const exposed = (metadata: string, port: number) =>
+      object('v1', 'Service', `spec: {type: NodePort, ports: [{port: 80, nodePort: 300${port}${major}}]}`, metadata);
+    const release = await TestRelease.install(cluster, exposed('name: a', 2), major);
+    const moved = exposed('name: a', 3) + exposed('name: b', 2);
+    expect((await judged(release.namespace, major, chartOf(moved))).result.outcome).toBe('succeeds');
+    const clashing = moved + exposed('name: c', 4) + exposed(hook('before-hook-creation', 'post-upgrade'), 4);
+    expect((await judged(release.namespace, major, chartOf(clashing))).result.outcome).toBe('fails');
+  });
+
   it('previews a rollback, with the fate of a manual change', async ({ expect }) => {
     const release = await TestRelease.install(cluster, configMap('{hello: one}') + claim(), major);
     await release.deploy(configMap('{hello: two, more: here}') + claim() + claim('name: second'));

@@ -169,3 +169,24 @@ describe('after an earlier write', () => {
     expect(last()).toEqual({ verb: 'update', data: red, refused });
   });
 });
+
+it("tries writes together, and judges them in helm's order", async () => {
+  const waiting: (() => void)[] = [];
+  const send = async ({ method, path }: RelayedRequest) => {
+    if (method === 'GET') return ABSENT;
+    // The first is answered only once the second has been.
+    if (path.endsWith('/namespaces')) await new Promise<void>((resolve) => waiting.push(resolve));
+    else setImmediate(() => waiting.pop()?.());
+    return path === MAPS ? NO_NAMESPACE : RED;
+  };
+  const writes = new Writes(send, new Reads(send), async () => new Schema({}, {}, true));
+  const create = (path: string, body: object) =>
+    writes.write(
+      { method: 'POST', path, query: {}, headers: {}, body: JSON.stringify(body) },
+      parseApiPath(path) ?? expect.unreachable(),
+    );
+  const both = [create('/api/v1/namespaces', named('Namespace', 'shop')), create(MAPS, app('red'))];
+  expect(both.map(({ assumed }) => assumed?.status)).toEqual([200, 200]);
+  await Promise.all(both.map(({ answer }) => answer));
+  expect(writes.all.map(({ doubt }) => doubt)).toEqual([undefined, 'the same upgrade creates the Namespace shop']);
+});

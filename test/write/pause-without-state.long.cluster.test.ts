@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, it } from 'vitest';
 import { type ControlPlane, startControlPlane } from '../support/control-plane.js';
-import { configMap } from '../support/manifests.js';
+import { configMap, object } from '../support/manifests.js';
 import { until } from '../support/until.js';
 import { CarefulRelease } from './careful/careful-release.js';
 
@@ -36,6 +36,10 @@ it('lets a developer pause and resume one object, for a day at most', async (con
   expect((await release.line('drift')).reason).toMatch(/paused until .*INC-7/);
   const codeOfDiff = async (...flags: string[]) => (await release.keelson('diff', ...flags)).code;
   expect([await codeOfDiff(), await codeOfDiff(release.policy({ allowOptOut: false }))]).toEqual([0, 1]);
+  const label = ".metadata.labels['app\\.kubernetes\\.io/managed-by']";
+  await release.app.kubectl('label', 'configmap/app', 'app.kubernetes.io/managed-by-');
+  await until("Helm's label is back", async () => (await release.app.read('configmap/app', label)) === 'Helm');
+  expect(await hello(release)).toBe('moon');
   expect(await asDeveloper('resume', 'cm/app')).toMatchObject({ code: 0, stdout: expect.stringContaining('Resumed') });
   await healed(release);
   await release.app.kubectl('annotate', 'configmap/app', 'keelson.dev/paused-until=2999-01-01T00:00:00Z');
@@ -64,12 +68,17 @@ it('pauses every release, and with the CRDs also one that is installed later', a
 
   await cluster.apply((await cluster.keelson(['crds'])).stdout);
   await cluster.crdsEstablished();
-  expect(await cluster.keelson(['pause', '-A', '--for=1h', '--reason=INC-8'])).toMatchObject({ code: 0, stderr: '' });
+  await CarefulRelease.install(context, cluster, object('v1', 'Secret', 'stringData: {pin: zq81-xkcd}'));
+  const paused = await cluster.keelson(['pause', '-A', '--for=1h', '--reason=INC-8 zq81-xkcd']);
+  expect(paused).toMatchObject({ code: 0, stderr: '' });
+  expect(await cluster.kubectl('get', 'driftpolicies', '-o=json')).toContain('INC-8 (hidden)');
   const later = await edited();
   await later.watch();
   expect((await later.line('drift')).reason).toContain('INC-8');
+  expect(await later.line('paused')).toMatchObject({ user: expect.any(String), until: expect.any(String) });
   await cluster.keelson(['resume', '-A']);
   await healed(later);
+  expect((await later.line('resumed')).reason).toContain('lifted');
   expect(await isPaused(own)).toBe(true);
 });
 
@@ -93,7 +102,7 @@ it('marks what came about while no watch ran, and records risks and strays once'
   );
   await watching.stop();
   await bind('unseen');
-  await release.app.merge('configmap/app', { data: { more: 'x' } });
+  await release.app.merge('configmap/app', { data: { hello: 'mars' } });
   await new Promise((resolve) => setTimeout(resolve, 1000));
   await release.watch(['--mode=warn']);
   await Promise.all([release.line('risk', 2), release.line('stray', 2), release.line('drift', 1)]);
@@ -105,4 +114,7 @@ it('marks what came about while no watch ran, and records risks and strays once'
         .sort(),
     ).toEqual(['seen true undefined', 'seen undefined undefined', 'unseen true true']);
   expect(release.lines('drift')[1]).toMatchObject({ atStart: true, missed: true });
+  const everyone = [{ op: 'add', path: '/subjects/-', value: { kind: 'Group', name: 'system:authenticated' } }];
+  await release.app.kubectl('patch', 'rolebinding/seen', '--type=json', `--patch=${JSON.stringify(everyone)}`);
+  expect((await release.line('risk', 3)).atStart).toBeUndefined();
 });

@@ -288,6 +288,8 @@ spec:
                     reason:
                       type: string
                       maxLength: 500
+                    user:
+                      type: string
                   required:
                     - until
                   x-kubernetes-preserve-unknown-fields: true

@@ -34,7 +34,7 @@ export function wants({ type, releases, events }: Receiver, line: AuditLine): bo
 
 /** Checks whether a file is meant to list receivers, even if it is not valid. */
 export function listsReceivers(text: string): boolean {
-  return /^(\s*\{\s*)?["']?receivers["']?\s*:/m.test(text) && !/^kind:/m.test(text);
+  return /^(\s*\{\s*)?["']?receivers["']?\s*:|^[\s-]+url:/m.test(text) && !/^kind:/m.test(text);
 }
 
 /** Parses a file of receivers. No error quotes an address or a secret, even one that is in the wrong place. */

@@ -6,7 +6,7 @@ import { type ControllerEventBus, type DriftEvent, errorsIn, type ReleaseView } 
 import type { ReleaseReport, Remark, ReportedChange } from '../../report/report.js';
 import { podRef } from '../../report/summary.js';
 import type { DriftReportStatus } from '../publish/crds.js';
-import { type ChangeStatus, fieldAndValue } from '../publish/report-status.js';
+import { type ChangeStatus, fieldAndReason, fieldAndValue } from '../publish/report-status.js';
 import { mapDrift } from './object-state.js';
 
 interface StoredChange {
@@ -22,7 +22,7 @@ interface StoredChange {
 export class ReleaseViews {
   readonly #storedRevision: number | undefined;
   readonly #storedChanges = new Map<string, StoredChange>();
-  readonly #reportedBefore: ReadonlySet<string> | undefined;
+  readonly #reportedBefore: ReleaseView['reportedBefore'];
   /** The latest view, without the problems of the cluster's watches. */
   #latest: ReleaseView | undefined;
   #problems: readonly string[] = [];
@@ -103,10 +103,27 @@ function changeId(object: ObjectRef, { field, actual }: Pick<ChangeStatus, 'fiel
   return digestOf([objectKey(object), field, actual ?? null]);
 }
 
-function listedIn({ objects = [], risks = [], strays = [], pods = [] }: Partial<DriftReportStatus>): Set<string> {
-  return new Set([
-    ...objects.flatMap((object) => object.changes.map((change) => fieldKey(object, change))),
-    ...risks.map((risk) => fieldKey(risk, risk)),
-    ...[...strays, ...pods.map(podRef)].map((ref) => fieldKey(ref, { field: '' })),
-  ]);
+function listedIn({
+  objects = [],
+  risks = [],
+  strays = [],
+  pods = [],
+  truncated,
+}: Partial<DriftReportStatus>): ReleaseView['reportedBefore'] {
+  const values = new Map(objects.flatMap((object) => object.changes.map((one) => [fieldKey(object, one), one.actual])));
+  const reasons = new Set(risks.map((risk) => `${fieldKey(risk, risk)} ${risk.reason}`));
+  const others = new Set([...strays, ...pods.map(podRef)].map(objectKey));
+  return {
+    hasChange(object, change) {
+      const stored = fieldAndValue(change);
+      const key = fieldKey(object, stored);
+      // What a report had no room for would otherwise be announced at every start.
+      return values.has(key) ? values.get(key) === stored.actual : truncated === true;
+    },
+    hasRisk(object, risk) {
+      const stored = fieldAndReason(risk);
+      return reasons.has(`${fieldKey(object, stored)} ${stored.reason}`);
+    },
+    hasObject: (object) => others.has(objectKey(object)),
+  };
 }

@@ -69,14 +69,16 @@ export function reportStatusOf(view: ReleaseView, previous: PreviousStatus, now:
     })),
     risks: first(MAX.objects, risks, (risk) => ({
       ...refStatus(risk.object),
-      ...riskStatus(risk),
-      field: truncate(risk.field, MAX.path),
+      level: risk.level,
+      ...fieldAndReason(risk),
       by: risk.by,
       user: clipped(risk.user),
     })),
     truncated: isTruncated || undefined,
     contested: view.contested.slice(0, MAX.contested).map((one) => ({ ...one, field: truncate(one.field, MAX.path) })),
-    pauses: report.pauses.slice(0, MAX.objects).map((pause) => ({ ...pause, reason: clipped(pause.reason) })),
+    pauses: report.pauses
+      .slice(0, MAX.objects)
+      .map(({ ofAll: _ofAll, ...pause }) => ({ ...pause, reason: clipped(pause.reason) })),
     releasedByHand,
     lastCorrection: previous.lastCorrection,
     conditions: withTransitionTimes(conditionsFor(view, describeByHand({ releasedByHand })), previous.conditions, now),
@@ -130,6 +132,11 @@ function shortValue(value: Shown | undefined): string | undefined {
 /** Gives a change's field and live value, shortened as a DriftReport stores them. */
 export function fieldAndValue(change: Pick<ReportedChange, 'field' | 'actual'>): { field: string; actual?: string } {
   return { field: truncate(change.field, MAX.path), actual: shortValue(change.actual) };
+}
+
+/** Gives a risk's field and reason in the same way. */
+export function fieldAndReason(risk: { field: string; reason: string }): { field: string; reason: string } {
+  return { field: truncate(risk.field, MAX.path), reason: truncate(risk.reason, MAX.path) };
 }
 
 function changesStatus(changes: readonly ReportedChange[]): ChangeStatus[] {

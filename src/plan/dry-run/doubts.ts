@@ -4,6 +4,7 @@ import { equal, type JsonObject } from '../../common/json.js';
 import { groupOf, type ObjectRef } from '../../common/object.js';
 import type { Refusal } from '../../helm/answers.js';
 import { type ApiPath, CRDS } from '../../kube/resource.js';
+import { nodePortsOf } from './node-ports.js';
 import type { DryRunWrite } from './writes.js';
 
 /** Admission refuses an object that names one of these before it exists. */
@@ -37,6 +38,13 @@ export function withDoubts(
     return doubted(`the same upgrade ${crd.before ? 'changes' : 'creates'} its CRD`);
   if (!refusal) return write;
   if (refusal.message.includes('does not support dry run')) return doubted('a webhook refuses dry runs');
+  const freed = earlier.flatMap(({ before, after, refusal }) =>
+    refusal ? [] : nodePortsOf(before).filter((port) => !nodePortsOf(after).includes(port)),
+  );
+  const isFreed = ({ message }: Refusal['causes'][number]): boolean =>
+    freed.some((port) => message.includes(`${port}: provided port is already allocated`));
+  if (refusal.causes.length > 0 && refusal.causes.every(isFreed))
+    return doubted('the same upgrade frees its node port');
   const made = [...madeByHooks, ...earlier.filter((one) => one.verb === 'create').map(({ ref }) => ref)];
   const needed = made.find((ref) => isRefusedForLackOf(ref, refusal));
   if (!needed) return write;

@@ -18,9 +18,7 @@ export function withNodePorts<Write extends NodePortClaim>(
   earlier: readonly NodePortClaim[],
 ): Write {
   if (groupKind(write.ref) !== 'Service' || write.refusal) return write;
-  const nodePorts = listAt(sent, 'spec', 'ports')
-    .map((port) => Number(dig(port, 'nodePort')))
-    .filter(Boolean);
+  const nodePorts = nodePortsOf(sent);
   const others = earlier.filter(({ ref }) => objectKey(ref) !== objectKey(write.ref));
   const [clash] = others.flatMap(({ ref, nodePorts: taken = [] }) =>
     nodePorts.filter((port) => taken.includes(port)).map((port) => ({ ref, port })),
@@ -28,4 +26,10 @@ export function withNodePorts<Write extends NodePortClaim>(
   if (!clash) return { ...write, nodePorts };
   const message = `The same upgrade gives the node port ${clash.port} to ${describeRef(clash.ref)}.`;
   return { ...write, refusal: { status: 422, reason: 'Invalid', message, causes: [] } };
+}
+
+export function nodePortsOf(service: JsonObject | undefined): number[] {
+  return listAt(service, 'spec', 'ports')
+    .map((port) => Number(dig(port, 'nodePort')))
+    .filter(Boolean);
 }

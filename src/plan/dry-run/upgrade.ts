@@ -139,6 +139,8 @@ async function prefetchObjects(
 }
 
 async function operandOf(upgrade: Upgrade, current: FullRecord | undefined): Promise<string> {
+  if (upgrade.rollback === 0 && current?.id.revision === 1)
+    throw new NotFoundError(`${releaseKey(upgrade)} has only its first revision, so there is none to roll back to.`);
   if (upgrade.rollback !== undefined) return `${upgrade.rollback}`;
   if (upgrade.chart !== undefined) return upgrade.chart;
   if (current) return writeStoredChart(current, upgrade.folder, 'Name the chart after the release.');

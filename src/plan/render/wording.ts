@@ -146,7 +146,7 @@ export function describeHalfDone({ halfDone, namespace }: UpgradePlan): string |
   const more = halfDone.length > MOST_NAMED ? ` and ${halfDone.length - MOST_NAMED} more` : '';
   return halfDone.length === 0
     ? 'Helm stores a failed revision, and writes no object.'
-    : `Helm stores a failed revision, and leaves the release half done, with these written: ${names.join(', ')}${more}.`;
+    : `Helm stores a failed revision, and leaves the release half done, with these written or deleted: ${names.join(', ')}${more}.`;
 }
 
 /** Lists what the plan did not try or could not check. */

@@ -13,6 +13,7 @@ import { writersOf } from '../../drift/managed-fields.js';
 import { isUsedByPeople, type Role } from '../../drift/managers.js';
 import { nelmSkipsUpdates } from '../../drift/special-kinds.js';
 import { hasGrown, isEmpty, isRespelled } from '../../drift/spelling.js';
+import { MANAGED_BY } from '../../helm/manifest.js';
 import { covers, existsIn, type PathPattern, reachesBelow } from '../../policy/path-pattern.js';
 import type { IgnoreRule } from '../../policy/rules.js';
 import type { Settings } from '../../policy/settings.js';
@@ -152,6 +153,7 @@ function occursIn(row: SharedField, pattern: PathPattern, value: Json, path: Fie
     : entriesOf(value).some(([name, inner]) => occursIn(row, pattern, inner, [...path, name]));
 }
 
+const HELM_LABEL = ['metadata', 'labels', MANAGED_BY];
 const NOT_UPDATED = exempt('opted-out', 'opted out by werf.io/resource-policy: skip-update in the chart');
 
 /** Says which fields of one object Keelson leaves alone, because people asked for that or a controller shares them. */
@@ -161,6 +163,8 @@ export class Exemptions {
   readonly usedRules: readonly IgnoreRule[];
   readonly #rules: readonly IgnoreRule[];
   readonly #whole: Exemption | undefined;
+  /** Without Helm's label, the webhook and the watches lose the object. So a pause by annotation does not cover that. */
+  readonly #ofHelmLabel: Exemption | undefined;
   readonly #liveOptOut: Exemption | undefined;
   /** The controllers that wrote the live opt-out. It then covers only their fields. */
   readonly #optedOutBy: readonly string[];
@@ -176,11 +180,12 @@ export class Exemptions {
     );
     this.#liveOptOut = liveOptOut(live, settings);
     this.#optedOutBy = live && this.#liveOptOut ? controllersBehindOptOut(live, settings) : [];
-    this.#whole =
+    const optedOut =
       optOut(declared, 'in the chart') ??
       (live && nelmSkipsUpdates(declared) ? NOT_UPDATED : undefined) ??
-      (this.#optedOutBy.length === 0 ? this.#liveOptOut : undefined) ??
-      pauseOf(context, ref, live);
+      (this.#optedOutBy.length === 0 ? this.#liveOptOut : undefined);
+    this.#whole = optedOut ?? pauseOf(context, ref, live);
+    this.#ofHelmLabel = this.#whole && (optedOut ?? pauseOf(context, ref, undefined));
   }
 
   readonly covering = (path: FieldPath, manager?: string): Exemption | undefined => {
@@ -193,7 +198,11 @@ export class Exemptions {
     // A removed field has no manager, so the table says whether the controller makes such removals.
     const isControllers = (controller: string): boolean =>
       manager === undefined ? this.shared.mayBeDroppedBy(path, controller) : manager === controller;
-    return this.#whole ?? (this.#optedOutBy.some(isControllers) ? this.#liveOptOut : undefined);
+    const isHelmLabel = path.length > 1 && path.every((step, i) => step === HELM_LABEL[i]);
+    return (
+      (isHelmLabel ? this.#ofHelmLabel : this.#whole) ??
+      (this.#optedOutBy.some(isControllers) ? this.#liveOptOut : undefined)
+    );
   };
 
   readonly reachesBelow = (path: FieldPath): boolean =>

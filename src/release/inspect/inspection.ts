@@ -15,7 +15,6 @@ import type { HandBack } from '../../drift/hand-back.js';
 import { type Risk, riskOf } from '../../drift/risk/risk.js';
 import type { Declaration, DeclaredObject } from '../release.js';
 import type { Change } from '../state/journal-format.js';
-import type { ActivePause } from '../state/pauses.js';
 
 /** A shorter number is not taken for a Secret value. */
 const LONG_NUMBER = 100_000;
@@ -151,9 +150,4 @@ export function mayShowSecret(inspection: Inspection): boolean {
 export function mayBeSecret(value: Json | undefined): boolean {
   if (typeof value === 'number') return Math.abs(value) >= LONG_NUMBER;
   return value !== undefined && value !== null && typeof value !== 'boolean';
-}
-
-/** Checks whether a person gave a reason for the pause, which could quote a Secret value of any revision. */
-export function mayQuoteSecret({ source, reason }: ActivePause): boolean {
-  return source === 'pause' && Boolean(reason);
 }

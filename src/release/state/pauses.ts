@@ -60,9 +60,7 @@ export const pausedChangeSchema = onFirstUse(() => {
 /** A change that an upgrade has adopted or wiped under a pause with `untilAdopted`. */
 export type PausedChange = z.infer<ReturnType<typeof pausedChangeSchema>>;
 
-export type ActivePause = Readonly<
-  Omit<Pause, 'at' | 'revision' | 'reminded' | 'ofAll'> & { source: 'pause' | 'window' }
->;
+export type ActivePause = Readonly<Omit<Pause, 'at' | 'revision' | 'reminded'> & { source: 'pause' | 'window' }>;
 
 /** Returns the pauses that have not expired. */
 export function unexpired(pauses: readonly Pause[], now: number): Pause[] {
@@ -110,15 +108,21 @@ export function describeAdoption(revision: number): string {
 export function activePauses(pauses: readonly Pause[], { windows }: Settings, now: number): ActivePause[] {
   const open = windows.flatMap((window): ActivePause[] => {
     const { from, until } = window.spanAt(now);
-    return from <= now ? [{ until: formatTime(until), reason: window.label, source: 'window' }] : [];
+    const ofAll = window.pause && { ofAll: true, user: window.pause.user };
+    return from <= now ? [{ until: formatTime(until), reason: window.label, source: 'window', ...ofAll }] : [];
   });
   const set = unexpired(pauses, now).map(
-    ({ at: _at, revision: _revision, reminded: _reminded, ofAll: _ofAll, ...pause }): ActivePause => ({
+    ({ at: _at, revision: _revision, reminded: _reminded, ...pause }): ActivePause => ({
       ...pause,
       source: 'pause',
     }),
   );
   return [...set, ...open];
+}
+
+/** Checks whether a person gave a reason for the pause, which could quote a Secret value of any revision. */
+export function mayQuoteSecret({ source, ofAll, reason }: ActivePause): boolean {
+  return (source === 'pause' || ofAll === true) && Boolean(reason);
 }
 
 /** Returns the next time at which a pause expires, or a window opens or closes. */

@@ -1,5 +1,8 @@
+import { entriesOf, type Json } from '../../common/json.js';
 import { isSecret } from '../../common/object.js';
+import { HELM_SELECTOR } from '../../helm/manifest.js';
 import { unlessForbidden } from '../../kube/api-error.js';
+import { collect, type KubeReader } from '../../kube/client.js';
 import { SECRETS } from '../../kube/resource.js';
 import type { ReleaseContext } from '../../release/context.js';
 import { readAllSecrets, readEarlierSecrets, readPastSecrets } from '../../release/earlier-secrets.js';
@@ -35,6 +38,19 @@ export async function reasonToStore(context: ReleaseContext, reason: string): Pr
   ]);
   const redactor = Redactor.create({ release, earlier, masks: settings.mask });
   for (const secret of live) redactor.learnSecretData(secret?.data);
+  return redactor.reason(reason);
+}
+
+/** Does the same for the pause of every release, by all of Helm's Secrets that this user may list. */
+export async function reasonToStoreForAll(client: KubeReader, reason: string): Promise<string> {
+  const isQuoted = ([, value]: [string, Json]): boolean =>
+    reason.includes(Buffer.from(`${value}`, 'base64').toString().trim());
+  const pages = client.pages(SECRETS, { labelSelector: HELM_SELECTOR });
+  const quoted = await unlessForbidden(
+    collect(pages, ({ data }) => Object.fromEntries(entriesOf(data).filter(isQuoted))),
+  );
+  const redactor = Redactor.create('no-release');
+  for (const data of quoted ?? []) redactor.learnSecretData(data);
   return redactor.reason(reason);
 }
 
