@@ -11,17 +11,25 @@ import { type Editor, startEditor } from './edits.js';
 import { COLLECTIONS, call, installFleet, placeOf, USER, urlOf } from './fleet.js';
 import { benchHelmfile } from './helmfile.js';
 import { benchKeepValues } from './keep-values.js';
+import { benchManage } from './manage.js';
 import { mebibytes, median, quantile, row, times } from './measure.js';
 import { benchPlan } from './plan.js';
 import { benchPods } from './pods.js';
 
 const { values, positionals } = parseArgs({
-  options: { pods: { type: 'boolean' }, helmfile: { type: 'boolean' } },
+  options: {
+    pods: { type: 'boolean' },
+    helmfile: { type: 'boolean' },
+    manage: { type: 'boolean' },
+    network: { type: 'boolean' },
+  },
   allowPositionals: true,
 });
 const RELEASES = Number(positionals[0] ?? 1000);
 if (!(Number.isInteger(RELEASES) && RELEASES >= (values.pods ? 20 : 100)))
-  throw new Error('Usage: npm run bench -- [--pods | --helmfile] [RELEASES, 100 or more, or with --pods 20 or more]');
+  throw new Error(
+    'Usage: npm run bench -- [--pods | --helmfile | --manage | --network] [RELEASES, 100 or more, or with --pods 20 or more]',
+  );
 const SAMPLES = 40;
 const CHURN_ROUNDS = 6;
 
@@ -134,7 +142,8 @@ async function onFreshCluster(bench: (cluster: TestCluster) => Promise<void>): P
   await bench(cluster).finally(stop);
 }
 
-const runsAll = !values.pods && !values.helmfile;
+const runsAll = Object.keys(values).length === 0;
 if (runsAll) await onFreshCluster(benchWithoutPods);
 if (runsAll || values.helmfile) await onFreshCluster(benchHelmfile);
+if (runsAll || values.manage) await onFreshCluster(benchManage);
 if (runsAll || values.pods) await onFreshCluster((bare) => onFreshCluster((full) => benchPods(bare, full, RELEASES)));

@@ -1,4 +1,5 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
+import { sum } from '../src/common/collections.js';
 
 export function quantile(values: readonly number[], q: number): number {
   return values.toSorted((a, b) => a - b)[Math.min(values.length - 1, Math.floor(q * values.length))] ?? Number.NaN;
@@ -43,6 +44,36 @@ export async function mediansInTurn(
 /** `VmHWM` is the peak and `VmRSS` the present size. Linux only. */
 export function mebibytes(pid: number, measure: 'VmHWM' | 'VmRSS'): number {
   return Number(new RegExp(`${measure}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
+}
+
+/** Reads a file of /proc. A process can end at any moment, and its files go with it. */
+function procFile(pid: number | string, name: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/${name}`, 'utf8');
+  } catch {
+    return '';
+  }
+}
+
+/** The fields of a process's status that follow its name. */
+function statOf(pid: number | string): number[] {
+  return procFile(pid, 'stat').replace(/.*\) /s, '').split(' ').map(Number);
+}
+
+/** The CPU time of a process, and of its children that have ended. Linux counts it in hundredths of a second. */
+export function cpuMsOf(pid: number): number {
+  return 10 * sum(statOf(pid).slice(11, 15), Number);
+}
+
+/** The memory of a process and all that it has started. Pages that they share are counted once. */
+export function treeMebibytes(root: number): number {
+  const parents = readdirSync('/proc')
+    .filter(Number)
+    .map((pid) => [Number(pid), statOf(pid)[1]] as const);
+  const of = (pid: number): number =>
+    Number(/^Pss:\s+(\d+)/m.exec(procFile(pid, 'smaps_rollup'))?.[1] ?? 0) / 1024 +
+    sum(parents, ([child, parent]) => (parent === pid ? of(child) : 0));
+  return of(root);
 }
 
 export function row(

@@ -24,7 +24,7 @@ import { watchCommand } from './watch.js';
 function relayCommand(): Command {
   return new Command('__relay')
     .argument('<socket>')
-    .action(async () => (await import('../helm/post-renderer.js')).runRelay());
+    .action(async () => (await import('../helm/relay-program.js')).runRelay());
 }
 
 /** Set by the build. */

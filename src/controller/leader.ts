@@ -124,6 +124,7 @@ export class Leader {
       bindings,
       owners: this.#owners,
       writeOptions: rules,
+      watchesAreCurrent: () => this.guard.current && policiesReady(),
       answersFor: (owner) => this.#isResponsibleFor(owner),
       policiesFor: (release) => this.#policies.covering(release),
     });

@@ -1,23 +1,16 @@
 // Helm hands a rendered chart to a small relay program, which passes it to this process to be patched by kustomize.
+
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { createRequire } from 'node:module';
-import { createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
-import { isSea } from 'node:sea';
-import { compileFunction } from 'node:vm';
 import { HelmError, messageOf } from '../common/errors.js';
 import { entriesOf, isObject, type JsonObject, listAt, objectAt } from '../common/json.js';
 import { parseYaml } from '../common/yaml/reader.js';
 import { yamlStream } from '../common/yaml/writer.js';
 import { type Kustomization, type KustomizeOptions, kustomize, unmatchedIn } from './kustomize.js';
 import { isHook, isList, unwrap } from './manifest.js';
+import { openRelayProgram } from './relay-program.js';
 
-/** The system silently truncates a longer path. */
-const MAX_SOCKET_PATH = 103;
 // Helm splits a command at spaces before it expands variables, so paths go in variables.
 const PLUGIN = {
   apiVersion: 'v1',
@@ -25,22 +18,8 @@ const PLUGIN = {
   version: '1.0.0',
   type: 'postrenderer/v1',
   runtime: 'subprocess',
-  runtimeConfig: { platformCommand: [{ command: '$KEELSON_NODE', args: ['$KEELSON_RELAY', '$KEELSON_SOCKET'] }] },
+  runtimeConfig: { platformCommand: [{ command: '$KEELSON_RELAY', args: ['$KEELSON_SCRIPT', '$KEELSON_ADDRESS'] }] },
 };
-
-/**
- * Helm can only run a program, so this one hands the manifests to the process that started Helm. Its last argument is
- * that process's socket. The request is one line of base64, since a pipe on Windows cannot be half closed.
- */
-const RELAY = `const { buffer, json } = require('node:stream/consumers');
-const socket = require('node:net').connect(process.argv.at(-1));
-buffer(process.stdin).then((manifests) => socket.write(manifests.toString('base64') + '\\n'));
-json(socket).then(({ manifests, failure }) => {
-  if (failure === undefined) return process.stdout.write(manifests);
-  process.stderr.write(failure);
-  process.exitCode = 1;
-});
-`;
 
 /** What is done to a rendered chart before Helm applies it. */
 export interface PostRendering {
@@ -103,11 +82,6 @@ function withMetadata(object: JsonObject, rendering: PostRendering): JsonObject 
   return { ...object, metadata };
 }
 
-/** Runs the relay. The single executable cannot be given a script to run, so it has this as a hidden command. */
-export function runRelay(): void {
-  compileFunction(RELAY, ['require'])(createRequire(process.execPath));
-}
-
 /** What one `helm install` or `helm upgrade` needs in order to post-render. */
 interface PostRenderer {
   readonly args: string[];
@@ -129,55 +103,41 @@ export async function preparePostRenderer(
   if (changesNothing(rendering)) return { ...results, args: [], env: {}, close: async () => undefined };
 
   const root = await mkdtemp(join(folder, 'r'));
-  const address = process.platform === 'win32' ? `\\\\.\\pipe\\keelson-${randomUUID()}` : join(root, 's');
-  if (Buffer.byteLength(address) > MAX_SOCKET_PATH)
-    throw new HelmError(`Cannot post-render: ${folder} is too long a path for a socket. Set TMPDIR to a shorter one.`);
   const plugin = join(root, 'plugin');
   await mkdir(plugin);
-  const relay = isSea() ? '__relay' : join(plugin, 'relay.cjs');
-  if (!isSea()) await writeFile(relay, RELAY);
   await writeFile(join(plugin, 'plugin.yaml'), JSON.stringify(PLUGIN));
 
   const closing = new AbortController();
-  const answers = new Map<Socket, Promise<void>>();
-  const answer = async (socket: Socket): Promise<void> => {
+  const render = async (manifests: string): Promise<string | undefined> => {
     try {
-      const lines = createInterface(socket).on('error', () => undefined);
-      const [request] = await once(lines, 'line', { signal: closing.signal });
-      const options = { folder: root, env, signal: closing.signal };
-      const rendered = await postRender(Buffer.from(request, 'base64').toString(), rendering, options);
+      const rendered = await postRender(manifests, rendering, { folder: root, env, signal: closing.signal });
       [warnings, failure] = [rendered.warnings, undefined];
-      socket.end(JSON.stringify({ manifests: rendered.manifests }));
+      return rendered.manifests;
     } catch (error) {
-      if (closing.signal.aborted) return;
-      failure = error;
-      socket.end(JSON.stringify({ failure: messageOf(error) }));
+      if (!closing.signal.aborted) failure = error;
+      return undefined;
     }
   };
   // This makes kustomize's memory count for the same namespace as helm's.
   const asCaller = AsyncLocalStorage.snapshot();
-  const server = createServer((socket) => {
-    // If the relay goes away, Helm says so.
-    socket.on('error', () => undefined);
-    answers.set(socket, asCaller(answer, socket));
-  });
-  await once(server.listen(address), 'listening');
+  let running: Promise<string | undefined> | undefined;
+  const relay = await openRelayProgram(root, env, (manifests) => (running = asCaller(render, manifests)));
+  const [program, script, address] = relay.command;
 
   return {
     ...results,
     args:
       major === 4
         ? [`--post-renderer=${PLUGIN.name}`]
-        : [`--post-renderer=${process.execPath}`, ...[relay, address].map((arg) => `--post-renderer-args=${arg}`)],
+        : [`--post-renderer=${program}`, ...[script, address].map((arg) => `--post-renderer-args=${arg}`)],
     env:
       major === 4
-        ? { HELM_PLUGINS: root, KEELSON_NODE: process.execPath, KEELSON_RELAY: relay, KEELSON_SOCKET: address }
+        ? { HELM_PLUGINS: root, KEELSON_RELAY: program, KEELSON_SCRIPT: script, KEELSON_ADDRESS: address }
         : {},
     async close() {
       closing.abort();
-      server.close();
-      for (const socket of answers.keys()) socket.destroy();
-      await Promise.all(answers.values());
+      relay.close();
+      await running;
       await rm(root, { recursive: true, force: true });
     },
   };

@@ -8,8 +8,17 @@ import { compactYaml } from '../common/yaml/writer.js';
 import { NotTrustedError } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import { type ApiPath, parseApiPath, withoutQuery } from '../kube/resource.js';
-import { type Gateway, type GatewayScope, type HelmRequest, type Relay, relayTo, withGateway } from './gateway.js';
+import {
+  type Gateway,
+  type GatewayScope,
+  type HelmAnswer,
+  type HelmRequest,
+  type Relay,
+  relayTo,
+  withGateway,
+} from './gateway.js';
 import { type HealthCheck, HealthCheckWait } from './health-check-wait.js';
+import type { HelmOpenApi } from './openapi.js';
 import { asOwnRun } from './own-runs.js';
 import { type PostRendering, preparePostRenderer } from './post-renderer.js';
 import { type HelmSetting, isolatedEnv, runHelm } from './program.js';
@@ -36,6 +45,8 @@ export interface HelmCall {
   readonly manager?: string;
   /** Decides when an object is ready, in place of Helm 4's own check. */
   readonly healthCheck?: HealthCheck;
+  /** Answers helm's requests for OpenAPI documents, in place of the server. */
+  readonly openApi?: HelmOpenApi;
   /** Sees each new revision before it is stored, and so before any object changes. It may throw `NotTrustedError`. */
   checkRecord?(record: ParsedRecord): Promise<void>;
 }
@@ -97,7 +108,10 @@ export function runOnRelease(
       await renderer?.close();
     }
   };
-  return asOwnRun(scope, client, () => withGateway(setting.folder, scope, wait?.wrap(checked) ?? checked, run));
+  const toServer = wait?.wrap(checked) ?? checked;
+  const answer: Relay<HelmAnswer> = async (request, disconnected) =>
+    (await call.openApi?.answer(request)) ?? toServer(request, disconnected);
+  return asOwnRun(scope, client, () => withGateway(setting.folder, scope, answer, run));
 }
 
 /**

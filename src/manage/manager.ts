@@ -18,6 +18,7 @@ import { ManagedReleases } from './lifecycle/managed-releases.js';
 import { RELEASE_PAUSED, type Reconciled, reconcile, returnToUpstream } from './lifecycle/reconcile.js';
 import { type ReconcileOptions, Reconciliation } from './lifecycle/reconciliation.js';
 import type { LoadedOwner } from './owners.js';
+import { SettledOwners, type UsedChart } from './settled.js';
 import { ChartStore } from './sources/chart-store.js';
 import { UpstreamWatch } from './upstream-watch.js';
 import { WatchedInputs } from './watched-inputs.js';
@@ -44,6 +45,13 @@ interface Owners {
   footprintOf(key: string): { readonly namespace: string; readonly bytes: number };
 }
 
+/** What one reconcile has taken from its inputs. */
+interface Used {
+  chart?: UsedChart;
+  /** True if it has read an object that it does not follow. */
+  unwatched?: boolean;
+}
+
 export interface ManagerOptions extends Omit<ReconcileOptions, 'setting' | 'releases' | 'throttle'> {
   readonly watches: Watches;
   readonly owners: Owners;
@@ -51,6 +59,8 @@ export interface ManagerOptions extends Omit<ReconcileOptions, 'setting' | 'rele
   readonly defaultServiceAccount: string | undefined;
   /** False while owners, policies or bindings may be out of date. */
   policiesReady(): boolean;
+  /** False while a change in Keelson's own cluster could go unseen. */
+  watchesAreCurrent(): boolean;
   answersFor(owner: Owner): boolean;
 }
 
@@ -61,6 +71,7 @@ export class Manager implements Component {
   readonly #queue: WorkQueue;
   readonly #inputs: WatchedInputs;
   readonly #charts: ChartStore;
+  readonly #settled: SettledOwners;
   readonly #upstream: UpstreamWatch;
   readonly #throttle = limitStarts();
   /** Objects that wait out a failure. Only a change to them or to their inputs cuts that short. */
@@ -89,6 +100,7 @@ export class Manager implements Component {
     );
     this.#inputs = new WatchedInputs(home, watches, (key) => this.#wake(key));
     this.#charts = new ChartStore({ ...setting, env: isolatedEnv(setting.helm), now: home.now });
+    this.#settled = new SettledOwners(this.#charts, home.now);
     const reachesOthers = (namespace: string): boolean =>
       bindings.mayHaveClusterRights(namespace) || matchesAnyGlob(options.writeOptions.trust ?? [], namespace);
     this.#upstream = new UpstreamWatch(watches, ownerTypes, home.now, reachesOthers, () => this.#upstreamChanged());
@@ -98,11 +110,13 @@ export class Manager implements Component {
   }
 
   readonly receive = (event: ControllerEvent): void => {
-    for (const key of this.releases.affectedBy(event)) this.#queue.add(key);
+    for (const key of this.releases.affectedBy(event)) this.#look(key);
     if (event.kind === 'watches-changed') this.#begin();
     else if (event.kind === 'owner-changed' && this.#apis.some(({ kind }) => kind === event.apiKind))
       this.#wake(describeRef(refOf(event.object)));
     else if (event.kind === 'policies-changed' && !event.release) {
+      // Trust may have changed. The next interval is soon enough to see that.
+      this.#settled.forgetAll();
       this.#upstream.review();
       for (const key of this.#awaitingPolicy) this.#queue.add(key);
     }
@@ -146,12 +160,22 @@ export class Manager implements Component {
 
   #wake(key: string): void {
     this.#changed.add(key);
+    this.#look(key);
+  }
+
+  /** Has an object reconciled, unless it is waiting out a failure. */
+  #look(key: string): void {
+    this.#settled.unsettle(key);
     this.#queue.add(key);
   }
 
   async #process(key: string): Promise<void> {
     const wait = (this.#backingOff.get(key)?.until ?? 0) - this.options.home.now();
     if (!this.#changed.delete(key) && wait > 0) return this.#queue.addAfter(key, wait);
+    const isWatched = this.options.watchesAreCurrent() && this.#inputs.isCurrentFor(key);
+    const nextPollMs = isWatched ? await this.#settled.poll(key) : undefined;
+    if (nextPollMs !== undefined) return this.#queue.addAfter(key, nextPollMs);
+    this.#settled.forget(key);
     const owner = this.options.owners.index.all.find(({ ref }) => describeRef(ref) === key);
     const result = await this.#inputs.during(key, async () => owner && this.#reconcile(key, owner));
     if (!owner) this.#handedBack.delete(key);
@@ -177,16 +201,27 @@ export class Manager implements Component {
 
     const throttle: ReconcileOptions['throttle'] = (work) => this.#throttle(work, namespace);
     const options = { ...this.options, releases: this.releases, throttle };
-    const pass = new Reconciliation(options, api, resource, owner, object, this.#inputsFor(key, owner));
+    const used: Used = {};
+    const pass = new Reconciliation(options, api, resource, owner, object, this.#inputsFor(key, owner, used));
     this.releases.running.add(key);
     try {
-      if (!handsBack) return await reconcile(pass);
-      if (await returnToUpstream(pass)) this.#handedBack.add(key);
-      return undefined;
+      if (handsBack) {
+        if (await returnToUpstream(pass)) this.#handedBack.add(key);
+        return undefined;
+      }
+      const result = await reconcile(pass);
+      const isAllWatched = !used.unwatched && !api.needsPolling?.(object) && this.#watchesReleaseOf(key);
+      if (result?.kind === 'ready' && used.chart && isAllWatched) this.#settled.settle(key, used.chart);
+      return result;
     } finally {
       this.releases.running.delete(key);
       await pass.close();
     }
+  }
+
+  #watchesReleaseOf(key: string): boolean {
+    const { kubeconfig, namespace } = this.releases.get(key)?.target ?? {};
+    return !kubeconfig && (this.options.watches.namespace ?? namespace) === namespace;
   }
 
   #schedule(key: string, result: Reconciled | undefined): void {
@@ -207,7 +242,7 @@ export class Manager implements Component {
     if (result?.intervalMs) this.#queue.addAfter(key, result.intervalMs);
   }
 
-  #inputsFor(key: string, owner: Owner): Inputs {
+  #inputsFor(key: string, owner: Owner, used: Used): Inputs {
     const { home, setting, trust, defaultServiceAccount, noCrossNamespaceRefs } = this.options;
     return {
       trust: trust.of(owner),
@@ -215,8 +250,15 @@ export class Manager implements Component {
       noCrossNamespaceRefs,
       now: home.now,
       helmMajor: setting.helm.major,
-      read: (kind, ref, { follow } = { follow: true }) => this.#inputs.read(key, kind, ref, follow),
-      chart: (request) => this.#charts.get(request),
+      read: (kind, ref, { follow } = { follow: true }) => {
+        used.unwatched ||= !follow;
+        return this.#inputs.read(key, kind, ref, follow);
+      },
+      chart: async (request) => {
+        const chart = await this.#charts.get(request);
+        used.chart = { request, path: chart.path };
+        return chart;
+      },
       setStatus: async (kind, object, status) => {
         const resource = await home.find(kind);
         if (!resource) return;

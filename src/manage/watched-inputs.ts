@@ -42,6 +42,13 @@ export class WatchedInputs {
     return object;
   }
 
+  /** Checks whether a change to anything that a reader follows would be seen at once. */
+  isCurrentFor(reader: string): boolean {
+    return [...(this.#read.get(reader) ?? [])].every(
+      (entry) => this.#collections.get(entry.split(' ')[0] ?? '')?.informer.current,
+    );
+  }
+
   /** Runs one reconcile of a reader. Afterwards, only the objects that it has just read wake it. */
   async during<T>(reader: string, pass: () => Promise<T>): Promise<T> {
     const before = this.#read.get(reader) ?? [];

@@ -198,7 +198,9 @@ function applyCall(
 }
 
 function helmAt(client: ReleaseClient, call: HelmCall): Promise<HelmResult> {
-  return client.throttle(() => runOnRelease(client.setting, client.kube, client.target, call));
+  return client.throttle(() =>
+    runOnRelease(client.setting, client.kube, client.target, { ...call, openApi: client.cluster.helmOpenApi }),
+  );
 }
 
 /** Gives the flags of a command that applies objects. `appliedServerSide` is how the release has been applied so far. */

@@ -72,6 +72,8 @@ export interface ManagedApi {
   statusOf(object: JsonObject, update: StatusUpdate, now: number): JsonObject;
   /** Annotations to set on the object together with its finalizer. */
   annotationsFor?(object: JsonObject): Readonly<Record<string, string>>;
+  /** Checks whether `whenReady` reads objects that no watch follows. */
+  needsPolling?(object: JsonObject): boolean;
   /** Runs whenever the release is ready. */
   whenReady?(object: JsonObject, client: ReleaseClient, home: KubeClient): Promise<void>;
 }

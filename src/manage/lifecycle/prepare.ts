@@ -95,6 +95,7 @@ async function establishCrds(
  * which subcharts the values switch off, and templates may fail while their CRDs are missing.
  */
 export async function crdsOfChart({ kube, setting, throttle }: ReleaseClient, desired: Desired): Promise<JsonObject[]> {
+  if (desired.chart.lacksCrds) return [];
   const { helm, signal } = setting;
   const serverVersion = stringAt(await kube.getPath('/version'), 'gitVersion');
   const text = await throttle(() =>

@@ -12,7 +12,7 @@ import { type HelmProgram, runHelm } from '../../helm/program.js';
 import { mergeValues } from '../../helm/stored-chart.js';
 import type { Chart, ChartRequest, ChartSource } from './chart-request.js';
 import { budget, type FetchContext, type ResolvedSource, type Tree } from './fetching.js';
-import { chartFolderIn, copyInside, inside, readToParse, unlessTooLarge, unpackArchive } from './files.js';
+import { chartFolderIn, copyInside, inside, lacksCrds, readToParse, unlessTooLarge, unpackArchive } from './files.js';
 import { resolveGit } from './git.js';
 import { resolveOci } from './registry.js';
 import { resolveArchive, resolveArtifact, resolveRepository } from './repository.js';
@@ -78,7 +78,7 @@ export async function buildChart(
   const pinned = source.kind === 'oci' || (source.kind === 'registry' && source.digest);
   const digest = pinned && reconcileStrategy !== 'Revision' ? [resolved.revision] : [];
   const identity = [`${name}@${version}`, ...digest, ...valuesFiles].join(' ');
-  return { path, name, version, identity, ociDigest: resolved.ociDigest };
+  return { path, name, version, identity, lacksCrds: await lacksCrds(path), ociDigest: resolved.ociDigest };
 }
 
 /** Gives a folder that holds the tree's chart with its dependencies, and no links. */

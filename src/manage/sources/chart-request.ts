@@ -30,6 +30,8 @@ export interface Chart {
   readonly version: string;
   /** Changes exactly when the release should be upgraded because of its chart. */
   readonly identity: string;
+  /** True if it is known to have no `crds/` folder. */
+  readonly lacksCrds?: boolean;
   /** Of the OCI manifest, for a chart from a registry. */
   readonly ociDigest?: string;
   /** When its source was last asked, in milliseconds. */

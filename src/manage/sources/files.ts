@@ -140,3 +140,9 @@ export async function copyWithoutTemplates(chart: string, scratch: string, signa
   await dropTemplates(copy);
   return copy;
 }
+
+/** Checks that neither a chart nor a subchart has a `crds/` folder. A subchart that is still packed may have one. */
+export async function lacksCrds(chart: string): Promise<boolean> {
+  const paths = await readdir(chart, { recursive: true });
+  return !paths.some((path) => basename(path) === 'crds' || path.endsWith('.tgz'));
+}
