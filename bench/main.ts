@@ -13,6 +13,7 @@ import { benchHelmfile } from './helmfile.js';
 import { benchKeepValues } from './keep-values.js';
 import { benchManage } from './manage.js';
 import { mebibytes, median, quantile, row, times } from './measure.js';
+import { benchNetwork } from './network.js';
 import { benchPlan } from './plan.js';
 import { benchPods } from './pods.js';
 
@@ -145,5 +146,6 @@ async function onFreshCluster(bench: (cluster: TestCluster) => Promise<void>): P
 const runsAll = Object.keys(values).length === 0;
 if (runsAll) await onFreshCluster(benchWithoutPods);
 if (runsAll || values.helmfile) await onFreshCluster(benchHelmfile);
+if (runsAll || values.network) await onFreshCluster(benchNetwork);
 if (runsAll || values.manage) await onFreshCluster(benchManage);
 if (runsAll || values.pods) await onFreshCluster((bare) => onFreshCluster((full) => benchPods(bare, full, RELEASES)));

@@ -68,7 +68,7 @@ export async function withGateway<T>(
     const { method = 'GET', url = '' } = request;
     if (!url.startsWith(`${prefix}/`)) return void response.writeHead(404).end();
     const disconnected = new AbortController();
-    response.on('close', () => disconnected.abort());
+    response.on('close', () => response.writableFinished || disconnected.abort());
     const body = await buffer(request);
     const path = redirected(url.slice(prefix.length), method, body, scope);
     const answer = await answerTo(
