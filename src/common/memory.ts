@@ -1,3 +1,4 @@
+import { getHeapStatistics } from 'node:v8';
 import { constants, gunzipSync } from 'node:zlib';
 import { entriesOf, equal, field, isObject, type Json } from './json.js';
 
@@ -134,9 +135,10 @@ export function inflateAtMost(packed: Buffer, maxBytes: number): Buffer | undefi
 
 let afterLast = 0;
 
+/** `process.memoryUsage` would also ask the system for the resident size, which is slow. */
 function inUse(): number {
-  const { heapUsed, external } = process.memoryUsage();
-  return heapUsed + external;
+  const { used_heap_size: heap, external_memory: external } = getHeapStatistics();
+  return heap + external;
 }
 
 /**

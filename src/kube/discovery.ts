@@ -10,6 +10,15 @@ import { groupVersionPath, pathSegment, type Resource } from './resource.js';
 
 /** The groups that took over the kinds of `extensions`. */
 const SUCCESSORS_OF_EXTENSIONS = ['apps', 'networking.k8s.io', 'policy'];
+const USUAL_API_VERSIONS = [
+  'v1',
+  'apps/v1',
+  'rbac.authorization.k8s.io/v1',
+  'networking.k8s.io/v1',
+  'policy/v1',
+  'autoscaling/v2',
+  'batch/v1',
+];
 /** Callers share a load only while it is under way. */
 const KEEP_NONE = (): boolean => false;
 const CONCURRENCY = 8;
@@ -70,9 +79,9 @@ export class Discovery {
     return ensureLoaded(this.#found, JSON.stringify([group, kind, versions]), search, Boolean);
   }
 
-  /** Asks ahead for what nearly every release needs. A failure shows when it is needed. */
+  /** Asks ahead for what most releases need. A failure shows when it is needed. */
   prefetch(): void {
-    for (const apiVersion of ['v1', 'apps/v1'])
+    for (const apiVersion of USUAL_API_VERSIONS)
       if (!this.#kinds.get(apiVersion)) this.#loadKinds(apiVersion).catch(() => undefined);
   }
 

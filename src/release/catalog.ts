@@ -165,7 +165,7 @@ export async function storedInBulk(
   signal?: AbortSignal,
 ): Promise<boolean> {
   const labelSelector = selectorFor(`owner=helm,status in (${states})`, selection);
-  const query = { namespace: selection.namespace, labelSelector, pageSize: 100, mayBeStale: true, signal };
+  const query = { namespace: selection.namespace, labelSelector, pageSize: 250, mayBeStale: true, signal };
   const read = async (driver: Driver): Promise<void> => {
     for await (const { items } of client.pages(STORAGE[driver], query)) {
       for (const stored of items) {

@@ -41,6 +41,7 @@ import { type ActivePause, activePauses, mayQuoteSecret, type Pause } from './st
 import type { StateSummary } from './state/state-format.js';
 
 const CONCURRENCY = 16;
+const OBJECTS_AT_ONCE = 48;
 const MAX_RESCANS = 3;
 
 interface ScanOptions extends Selection, WriteOptions {
@@ -212,7 +213,7 @@ class Scanner<Found> {
     const loaded = await this.#loadAll(all, first.records, live);
     const releases = loaded.flatMap((one) => (one instanceof ReleaseContext ? one.release : []));
     const find = this.finder.start(releases, { live, others: first.others });
-    const [releaseLimit, objectLimit] = [pLimit(CONCURRENCY), pLimit(CONCURRENCY)];
+    const [releaseLimit, objectLimit] = [pLimit(CONCURRENCY), pLimit(OBJECTS_AT_ONCE)];
     const inspect = async (context: ReleaseContext): Promise<ScannedRelease<Found>> => {
       const inspected = await releaseLimit(() => inspectRelease(context, live, objectLimit));
       // This runs outside the limit, so that other releases are compared while the finder is listing kinds.

@@ -1,7 +1,7 @@
 // kube/transport/ sends the client's requests. Start with `Session` in this file, which adds the login and the retries.
 // transport.ts then picks a connection, which endpoint.ts opens, and http1.ts or http2.ts makes one attempt.
 import type { OutgoingHttpHeaders } from 'node:http';
-import pLimit from 'p-limit';
+import pLimit, { type LimitFunction } from 'p-limit';
 import { backOff, sleep, throwIfAborted, unlessAborted } from '../../common/async.js';
 import { InputError, KeelsonError } from '../../common/errors.js';
 import type { Json } from '../../common/json.js';
@@ -15,7 +15,8 @@ import { sendToRemote } from './remote-answer.js';
 import { Transport } from './transport.js';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
-const MAX_IN_FLIGHT = 32;
+/** By HTTP/1.1 each request needs a connection. By HTTP/2 the API server takes 100 on one. */
+const MAX_IN_FLIGHT = { http1: 32, http2: 64 } as const;
 const RETRY_MS = { first: 100, most: 2000 } as const;
 const MAX_RETRIES = 4;
 /** A 429 is routine on a busy cluster, so it gets more retries than a failure. */
@@ -48,7 +49,7 @@ export class Session {
   readonly #lifetime = new AbortController();
   /** Aborts when the session is closed. Each call has it among its signals. */
   readonly closed: AbortSignal = this.#lifetime.signal;
-  readonly #limit = pLimit(MAX_IN_FLIGHT);
+  readonly #limit: LimitFunction;
   readonly #credentials: Credentials;
   readonly #compress: boolean;
   #transport: Transport | undefined;
@@ -58,6 +59,7 @@ export class Session {
     private readonly options: SessionOptions,
   ) {
     this.timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+    this.#limit = pLimit(MAX_IN_FLIGHT[options.http1 ? 'http1' : 'http2']);
     this.#credentials = new Credentials(connection, this.closed);
     // On loopback, compressing takes longer than sending.
     this.#compress = !connection.disableCompression && !isLoopback(new URL(connection.server));
