@@ -11,6 +11,9 @@ const BUNDLE = 'BUNDLE_NAME';
 /** A controller is sized by its peak, and V8 would trade several times the memory in use for a little speed. */
 const WATCH_FLAGS = ['--expose-gc', '--heap-growing-percent=30', '--no-parallel-scavenge', '--no-turbo-inlining'];
 
+/** A command that is still running after a moment has much to parse. It then collects garbage less often. */
+const LONG_RUN = { afterMs: 300, flags: '--semi-space-growth-factor=16 --heap-growing-percent=300' };
+
 const read = (name) => (isSea() ? Buffer.from(getRawAsset(name)) : readFileSync(`${__dirname}/${name}`));
 
 /**
@@ -62,7 +65,8 @@ function traceOf(error) {
   }
 }
 
-if (process.argv[2] === 'watch' && !WATCH_FLAGS.every((flag) => process.execArgv.includes(flag))) setWatchFlags();
+if (process.argv[2] !== 'watch') setTimeout(() => require('node:v8').setFlagsFromString(LONG_RUN.flags), LONG_RUN.afterMs).unref();
+else if (!WATCH_FLAGS.every((flag) => process.execArgv.includes(flag))) setWatchFlags();
 
 // Node's own report would quote a whole line of the minified bundle.
 process.on('uncaughtException', (error) => {

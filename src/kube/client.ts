@@ -174,15 +174,17 @@ export class KubeClient {
     const action = `list ${describeCollection(resource, namespace)}`;
     const headers = accepting(options, 'PartialObjectMetadataList');
     const abandoned = new AbortController();
-    let fitting = pageSize;
+    let [fitting, restarts] = [pageSize, 0];
     const fetchPage = (limit: number, token?: string): Promise<JsonObject> => {
       const path = withQuery(collectionPath(resource, namespace), {
         labelSelector,
         fieldSelector,
         limit,
         continue: token,
-        // Version 0 would do the same, but without paging.
-        ...(options.mayBeStale && !token && { resourceVersion: '1', resourceVersionMatch: 'NotOlderThan' }),
+        // Version 0 would do the same, but without paging. A quiet cache can be at a version that etcd has compacted.
+        ...(options.mayBeStale &&
+          !token &&
+          restarts === 0 && { resourceVersion: '1', resourceVersionMatch: 'NotOlderThan' }),
       });
       const request = { path, action, headers, maxBytes: limit > SMALLEST_PAGE ? maxPageBytes : undefined };
       const page = this.#object(request, signal, abandoned.signal).catch((error: unknown) => {
@@ -195,7 +197,6 @@ export class KubeClient {
       return page;
     };
     let next: Promise<JsonObject> | undefined = fetchPage(pageSize);
-    let restarts = 0;
     try {
       while (next) {
         const restartsBefore = restarts;

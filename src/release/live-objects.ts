@@ -1,11 +1,12 @@
 import { ensure } from '../common/collections.js';
 import { KeelsonError } from '../common/errors.js';
 import type { JsonObject } from '../common/json.js';
-import { type ObjectRef, objectKey, refOf } from '../common/object.js';
+import { type ObjectRef, objectKey, refOf, resourceVersionOf } from '../common/object.js';
 import { HELM_SELECTOR } from '../helm/manifest.js';
 import { collect, type KubeReader } from '../kube/client.js';
 import type { Resource } from '../kube/resource.js';
 import { LiveBudget } from './budget.js';
+import type { Catalog } from './catalog.js';
 import { type DeclaredObject, resourceOf, servedResource } from './release.js';
 import { SharedLists } from './shared-lists.js';
 
@@ -16,7 +17,7 @@ const EVERYWHERE = '';
 
 interface Labelled {
   readonly objects: ReadonlyMap<string, JsonObject>;
-  /** False if there was no room for some. */
+  /** False if some may be missing. */
   readonly complete: boolean;
 }
 
@@ -35,6 +36,8 @@ export class LiveObjects {
   constructor(
     private readonly client: KubeReader,
     readonly clusterWide: boolean,
+    /** By kind, the metadata of all objects, where a consistent list has just given that. */
+    private readonly known?: Catalog['others'],
   ) {
     this.lists = new SharedLists(client);
   }
@@ -56,7 +59,7 @@ export class LiveObjects {
     return this.readFromList(resource, object.ref);
   }
 
-  /** An object that no list holds may only have lost Helm's label, or found no room, so it is then read by name. */
+  /** An object that no list holds may only have lost Helm's label, changed or found no room, so it is then read by name. */
   async readFromList(resource: Resource, ref: ObjectRef): Promise<JsonObject | undefined> {
     const listed =
       (this.clusterWide && (await this.#list(resource, EVERYWHERE))) || (await this.#list(resource, ref.namespace));
@@ -69,17 +72,27 @@ export class LiveObjects {
     return listed?.complete ? listed.objects : undefined;
   }
 
-  /** Lists the objects with Helm's label once, and keeps as many as the budget has room for. */
+  /**
+   * Lists the objects with Helm's label once, and keeps as many as the budget has room for. A consistent list of Secrets
+   * can make the server read all of Helm's records from etcd. So where the versions are known, its cache may answer.
+   */
   #list(resource: Resource, namespace = EVERYWHERE): Promise<Labelled | undefined> {
     const list = async (): Promise<Labelled> => {
       let complete = true;
+      const known = resource.apiVersion === 'v1' ? this.known?.get(resource.kind) : undefined;
+      const versions = known && new Map(known.map((one) => [objectKey(refOf(one)), resourceVersionOf(one)]));
       const query = { namespace: namespace || undefined, labelSelector: HELM_SELECTOR, pageSize: PAGE_SIZE };
-      const entries = await collect(this.client.pages(resource, query), (item) => {
-        if (this.#budget.admits(item)) return [objectKey(refOf(item)), item] as const;
-        complete = false;
-        return undefined;
-      });
-      return { objects: new Map(entries), complete };
+      const entries = await collect(
+        this.client.pages(resource, { ...query, mayBeStale: Boolean(versions) }),
+        (item) => {
+          const key = objectKey(refOf(item));
+          const isCurrent = !versions || versions.get(key) === resourceVersionOf(item);
+          if (isCurrent && this.#budget.admits(item)) return [key, item] as const;
+          complete = false;
+          return undefined;
+        },
+      );
+      return { objects: new Map(entries), complete: complete && !versions };
     };
     return ensure(this.#lists, `${kindOf(resource)} ${namespace}`, () => list().catch(() => undefined));
   }

@@ -209,7 +209,7 @@ class Scanner<Found> {
 
   async check(all: readonly StoredRelease[], rescans: number, first: FirstCheck): Promise<ScannedRelease<Found>[]> {
     const clusterWide = all.length > 1 && this.options.namespace === undefined;
-    const live = new LiveObjects(this.cluster.client, clusterWide);
+    const live = new LiveObjects(this.cluster.client, clusterWide, first.others);
     const loaded = await this.#loadAll(all, first.records, live);
     const releases = loaded.flatMap((one) => (one instanceof ReleaseContext ? one.release : []));
     const find = this.finder.start(releases, { live, others: first.others });
