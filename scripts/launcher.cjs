@@ -65,8 +65,12 @@ function traceOf(error) {
   }
 }
 
-if (process.argv[2] !== 'watch') setTimeout(() => require('node:v8').setFlagsFromString(LONG_RUN.flags), LONG_RUN.afterMs).unref();
-else if (!WATCH_FLAGS.every((flag) => process.execArgv.includes(flag))) setWatchFlags();
+if (process.argv[2] === 'watch') {
+  if (!WATCH_FLAGS.every((flag) => process.execArgv.includes(flag))) setWatchFlags();
+} else if (!module.parent) {
+  // The build loads this file as a module to make the code cache, which V8 rejects if it was made under other flags.
+  setTimeout(() => require('node:v8').setFlagsFromString(LONG_RUN.flags), LONG_RUN.afterMs).unref();
+}
 
 // Node's own report would quote a whole line of the minified bundle.
 process.on('uncaughtException', (error) => {
