@@ -23,13 +23,14 @@ const { values, positionals } = parseArgs({
     helmfile: { type: 'boolean' },
     manage: { type: 'boolean' },
     network: { type: 'boolean' },
+    plan: { type: 'boolean' },
   },
   allowPositionals: true,
 });
 const RELEASES = Number(positionals[0] ?? 1000);
 if (!(Number.isInteger(RELEASES) && RELEASES >= (values.pods ? 20 : 100)))
   throw new Error(
-    'Usage: npm run bench -- [--pods | --helmfile | --manage | --network] [RELEASES, 100 or more, or with --pods 20 or more]',
+    'Usage: npm run bench -- [--pods | --helmfile | --manage | --network | --plan] [RELEASES, 100 or more, or with --pods 20 or more]',
   );
 const SAMPLES = 40;
 const CHURN_ROUNDS = 6;
@@ -127,7 +128,6 @@ async function benchWatch(cluster: TestCluster, editor: Editor, kubeconfig: stri
 }
 
 async function benchWithoutPods(cluster: TestCluster): Promise<void> {
-  await benchPlan(cluster);
   await benchKeepValues(cluster);
   console.log(`${RELEASES} releases, ${RELEASES * 5} objects`);
   const kubeconfig = await installFleet(cluster, RELEASES);
@@ -144,6 +144,7 @@ async function onFreshCluster(bench: (cluster: TestCluster) => Promise<void>): P
 }
 
 const runsAll = Object.keys(values).length === 0;
+if (runsAll || values.plan) await onFreshCluster(benchPlan);
 if (runsAll) await onFreshCluster(benchWithoutPods);
 if (runsAll || values.helmfile) await onFreshCluster(benchHelmfile);
 if (runsAll || values.network) await onFreshCluster(benchNetwork);

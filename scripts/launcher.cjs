@@ -11,8 +11,11 @@ const BUNDLE = 'BUNDLE_NAME';
 /** A controller is sized by its peak, and V8 would trade several times the memory in use for a little speed. */
 const WATCH_FLAGS = ['--expose-gc', '--heap-growing-percent=30', '--no-parallel-scavenge', '--no-turbo-inlining'];
 
-/** A command that is still running after a moment has much to parse. It then collects garbage less often. */
-const LONG_RUN = { afterMs: 300, flags: '--semi-space-growth-factor=16 --heap-growing-percent=300' };
+/** A command that is still running after a moment has much to parse. It then spends less on collecting and compiling. */
+const LONG_RUN = {
+  afterMs: 300,
+  flags: '--semi-space-growth-factor=16 --heap-growing-percent=300 --no-turbo-inlining',
+};
 
 const read = (name) => (isSea() ? Buffer.from(getRawAsset(name)) : readFileSync(`${__dirname}/${name}`));
 

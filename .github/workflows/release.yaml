@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 makes a draft release. A run by hand only checks and builds, and keeps the archives as artifacts.
+# A tag such as v0.2.0 makes a draft release. A run by hand only checks and builds, and keeps the archives as artifacts.
 name: Release
 on:
   push:

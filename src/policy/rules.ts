@@ -31,6 +31,11 @@ function parseMatcher(pattern = '', flags = 0): (text: string) => boolean {
   if (pattern === '') return () => true;
   if (pattern.startsWith('!'))
     throw new InputError(`"${pattern}" can match nothing, since ! does not negate. Name what is meant instead.`);
+  // Most patterns only list names, which RE2 is slow to compile. Without repetition, JavaScript is as safe.
+  if (/^[\w|.^$-]+$/.test(pattern)) {
+    const names = new RegExp(`^(?:${pattern})$`, flags === 0 ? 'su' : 'sui');
+    return (text) => names.test(text);
+  }
   try {
     const expression = RE2JS.compile(pattern, flags);
     return (text) => expression.matches(text);
