@@ -45,6 +45,17 @@ describe.each([3, 4] as const)('post-rendering under Helm %i', (major) => {
     expect(objects.map((one) => dig(one, 'data', 'seen'))).toEqual(['patched', hookValue]);
   });
 
+  it.each([
+    ['a shell', () => `${tools}:${process.env.PATH}`],
+    ['Node, where there is no mkfifo', () => tools],
+  ])('passes a large manifest and a failure through %s', async (_, path) => {
+    const text = 'é'.repeat(300_000);
+    const { objects } = await render(configMap(`{a: ${text}}`), { labels: { b: 'c' } }, path());
+    expect(objects).toMatchObject([{ data: { a: text }, metadata: { labels: { b: 'c' } } }]);
+    const patches = [{ patch: '- {op: remove, path: /absent}', target: { kind: 'ConfigMap' } }];
+    expect((await render(configMap(), { kustomizations: [{ patches }] }, path())).failure).toContain('post-renderer 1');
+  });
+
   it('applies patches of every form, and images, in order', async () => {
     const target = { kind: 'Deployment' };
     const kustomizations = kustomizationsOf({
