@@ -26,12 +26,12 @@ const TEMPLATES = [
 const ALL = Array.from({ length: RELEASES }, (_, i) => ({ name: `app-${i}`, team: i % NAMESPACES }));
 
 /** What it took until every release had one set of values. */
-export interface Cost {
+interface Cost {
   readonly ms: number;
   readonly cpuMs: number;
 }
 
-export interface Controller {
+interface Controller {
   readonly pid: number;
   stop(): Promise<unknown>;
 }

@@ -2,7 +2,7 @@ import type { ActivePause } from '../release/state/pauses.js';
 import type { ReleaseView } from '../report/events.js';
 import type { AuditEntry } from './open-drift.js';
 
-/** Follows the policy of `pause -A`, which leaves no record in a release's state. */
+/** Follows a policy's `pause`, as `pause -A` sets it. That leaves no record in a release's state. */
 export class RecordedPause {
   #recorded: ActivePause | undefined;
 
@@ -16,10 +16,7 @@ export class RecordedPause {
     if (pause?.until === before?.until) return [];
     if (pause)
       return [{ event: 'paused', changes: [], user: pause.user, reason: pause.reason, until: pause.until, atStart }];
-    const reason =
-      Date.parse(before?.until ?? '') <= now
-        ? 'the pause of every release has expired'
-        : 'the pause of every release was lifted';
+    const reason = `${Date.parse(before?.until ?? '') <= now ? 'expired' : 'lifted'}: ${before?.reason}`;
     return [{ event: 'resumed', changes: [], reason }];
   }
 }

@@ -60,7 +60,7 @@ export function resumeCommand(): Command {
       );
       if (lifted.length === 0)
         print(
-          'There was no such pause. One by annotation is lifted by naming its object, and that of "pause -A" by "resume -A".\n',
+          'There was no such pause. To lift a pause by annotation, name its object. To lift "pause -A", run "resume -A".\n',
         );
       for (const pause of lifted) print(`Resumed ${describeScope(release, pause)}.\n`);
       for (const pause of remaining)

@@ -39,7 +39,7 @@ export class HelmOpenApi {
 }
 
 /** Keeps of a document only the kind and the parameters of each PATCH operation. */
-export function patchParametersOf(document: JsonObject): JsonObject {
+function patchParametersOf(document: JsonObject): JsonObject {
   const paths = entriesOf(document.paths).flatMap(([path, operations]) => {
     const patch = dig(operations, 'patch');
     const parameters = listAt(patch, 'parameters').map((one) => {

@@ -2,7 +2,7 @@
 
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { constants, openSync } from 'node:fs';
+import { constants, openSync, rmSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { createServer, Socket } from 'node:net';
@@ -17,8 +17,11 @@ import { type Environment, spawnProgram } from '../common/io/subprocess.js';
 /** The system silently truncates a longer path. */
 const MAX_SOCKET_PATH = 103;
 
-/** Its argument is the folder of two named pipes. The first line of the answer says whether the rest is the manifests. */
-const SHELL_RELAY = 'exec 3<"$1/out" && cat >"$1/in" && read -r outcome <&3 && [ "$outcome" = ok ] && exec cat <&3';
+/**
+ * Its argument is the folder of two named pipes. The first line of the answer says whether the rest is the manifests.
+ * Opening a pipe would block for ever if this process had been killed.
+ */
+const SHELL_RELAY = `kill -0 ${process.pid} && exec 3<"$1/out" && cat >"$1/in" && read -r outcome <&3 && [ "$outcome" = ok ] && exec cat <&3`;
 
 /** Its last argument is a socket. The request is one line of base64, since a pipe on Windows cannot be half closed. */
 const NODE_RELAY = `const { buffer, json } = require('node:stream/consumers');
@@ -38,7 +41,7 @@ export interface RelayProgram {
 /** Post-renders the manifests. It resolves to undefined if that fails. */
 type Render = (manifests: string) => Promise<string | undefined>;
 
-/** Listens for the manifests of one run of helm. Node takes a fifth of helm's time to start, so Linux uses a shell. */
+/** Listens for the manifests of one run of helm. Starting Node would add a fifth to that run, so Linux uses a shell. */
 export async function openRelayProgram(folder: string, env: Environment, render: Render): Promise<RelayProgram> {
   const pipes = [join(folder, 'in'), join(folder, 'out')] as const;
   const made = process.platform === 'linux' && (await spawnProgram('mkfifo', pipes, { env, maxOutput: 1024 }));
@@ -57,6 +60,8 @@ async function shellRelay(
   const answer = new Socket({ fd: openSync(to, constants.O_RDWR | constants.O_NONBLOCK), readable: false });
   const close = (): void => {
     for (const pipe of [request, answer]) pipe.destroy();
+    // The pipes serve one call. A second then fails, and does not wait.
+    rmSync(script, { force: true });
   };
   answer.on('error', close);
   void text(request)

@@ -135,7 +135,8 @@ export class KubeClient {
   async relayWhole(request: Relayed, signal: AbortSignal): Promise<WholeAnswer> {
     const action = `relay a ${request.method} request`;
     const answer = await this.#session.open(this.#call({ ...request, action, verbatim: true }, signal));
-    return { status: answer.status, headers: answer.headers, body: await readBody(answer, action) };
+    const { 'content-encoding': _inflated, ...headers } = answer.headers;
+    return { status: answer.status, headers, body: await readBody(answer, action) };
   }
 
   /**

@@ -1,11 +1,21 @@
+import { backOff, type RetryOptions, retry } from '../common/async.js';
 import { KeelsonError } from '../common/errors.js';
 import { stringifyJson } from '../common/json-text.js';
-import type { KubeClient } from './client.js';
+import { ConnectionError } from './api-error.js';
+import type { KubeClient, WholeAnswer } from './client.js';
 import { describesApi, isPlainPath, JSON_TYPE, parseApiPath } from './resource.js';
 
 const READ_OPTIONS = ['labelSelector', 'fieldSelector', 'limit', 'continue', 'resourceVersion', 'hash', 'timeout'];
 const WRITE_OPTIONS = ['fieldManager', 'fieldValidation', 'force', 'timeout'];
 const DRY_DELETE = { apiVersion: 'v1', kind: 'DeleteOptions', propagationPolicy: 'Background', dryRun: ['All'] };
+/** All that is sent is safe to repeat, and many requests at once can meet the server's limits. */
+const RETRIES: RetryOptions<WholeAnswer> = {
+  attempts: 5,
+  waitMs: (attempt) => backOff(attempt, { first: 200, most: 1000 }),
+  on: (error) =>
+    error instanceof ConnectionError && (error.failure === 'unreachable' || error.failure === 'interrupted'),
+  until: ({ status }) => status !== 429,
+};
 
 export interface RelayedRequest {
   readonly method: string;
@@ -41,7 +51,7 @@ export class DryRunRelay {
     const sent = { ...request, path: options ? `${path}?${options}` : path };
     // The server reads the options of a DELETE that has a body from the body alone.
     const deletion = { headers: { ...request.headers, 'content-type': JSON_TYPE }, body: stringifyJson(DRY_DELETE) };
-    return this.#client.relayWhole(method === 'DELETE' ? { ...sent, ...deletion } : sent, signal);
+    return retry(RETRIES, () => this.#client.relayWhole(method === 'DELETE' ? { ...sent, ...deletion } : sent, signal));
   }
 }
 

@@ -48,7 +48,7 @@ interface Owners {
 /** What one reconcile has taken from its inputs. */
 interface Used {
   chart?: UsedChart;
-  /** True if it has read an object that it does not follow. */
+  /** True if its outcome depends on something that no watch follows. */
   unwatched?: boolean;
 }
 
@@ -110,13 +110,13 @@ export class Manager implements Component {
   }
 
   readonly receive = (event: ControllerEvent): void => {
-    for (const key of this.releases.affectedBy(event)) this.#look(key);
+    for (const key of this.releases.affectedBy(event)) this.#enqueue(key);
     if (event.kind === 'watches-changed') this.#begin();
     else if (event.kind === 'owner-changed' && this.#apis.some(({ kind }) => kind === event.apiKind))
       this.#wake(describeRef(refOf(event.object)));
     else if (event.kind === 'policies-changed' && !event.release) {
       // Trust may have changed. The next interval is soon enough to see that.
-      this.#settled.forgetAll();
+      this.#settled.unsettleAll(this.releases.running);
       this.#upstream.review();
       for (const key of this.#awaitingPolicy) this.#queue.add(key);
     }
@@ -160,11 +160,11 @@ export class Manager implements Component {
 
   #wake(key: string): void {
     this.#changed.add(key);
-    this.#look(key);
+    this.#enqueue(key);
   }
 
   /** Has an object reconciled, unless it is waiting out a failure. */
-  #look(key: string): void {
+  #enqueue(key: string): void {
     this.#settled.unsettle(key);
     this.#queue.add(key);
   }
@@ -175,7 +175,7 @@ export class Manager implements Component {
     const isWatched = this.options.watchesAreCurrent() && this.#inputs.isCurrentFor(key);
     const nextPollMs = isWatched ? await this.#settled.poll(key) : undefined;
     if (nextPollMs !== undefined) return this.#queue.addAfter(key, nextPollMs);
-    this.#settled.forget(key);
+    this.#settled.beginReconcile(key);
     const owner = this.options.owners.index.all.find(({ ref }) => describeRef(ref) === key);
     const result = await this.#inputs.during(key, async () => owner && this.#reconcile(key, owner));
     if (!owner) this.#handedBack.delete(key);
@@ -210,7 +210,7 @@ export class Manager implements Component {
         return undefined;
       }
       const result = await reconcile(pass);
-      const isAllWatched = !used.unwatched && !api.needsPolling?.(object) && this.#watchesReleaseOf(key);
+      const isAllWatched = !used.unwatched && this.#watchesReleaseOf(key);
       if (result?.kind === 'ready' && used.chart && isAllWatched) this.#settled.settle(key, used.chart);
       return result;
     } finally {
@@ -253,6 +253,9 @@ export class Manager implements Component {
       read: (kind, ref, { follow } = { follow: true }) => {
         used.unwatched ||= !follow;
         return this.#inputs.read(key, kind, ref, follow);
+      },
+      reconcileAtInterval: () => {
+        used.unwatched = true;
       },
       chart: async (request) => {
         const chart = await this.#charts.get(request);

@@ -1,7 +1,7 @@
 import type { ChartRequest } from './sources/chart-request.js';
 import type { ChartStore } from './sources/chart-store.js';
 
-/** Even so, each object is reconciled in full this often, which mends a status that someone else has written. */
+/** A settled object is still reconciled this often. That mends a status that someone else has written. */
 const LONGEST_MS = 3_600_000;
 const MIN_INTERVAL_MS = 1000;
 
@@ -18,7 +18,7 @@ export interface UsedChart {
 export class SettledOwners {
   readonly #settled = new Map<string, UsedChart & { readonly until: number }>();
   /** The objects about which the watches have reported something since their reconcile began. */
-  readonly #stirred = new Set<string>();
+  readonly #changedMeanwhile = new Set<string>();
 
   constructor(
     private readonly charts: ChartStore,
@@ -27,21 +27,22 @@ export class SettledOwners {
 
   unsettle(key: string): void {
     this.#settled.delete(key);
-    this.#stirred.add(key);
+    this.#changedMeanwhile.add(key);
   }
 
-  /** Call it when a reconcile begins. */
-  forget(key: string): void {
+  beginReconcile(key: string): void {
     this.#settled.delete(key);
-    this.#stirred.delete(key);
+    this.#changedMeanwhile.delete(key);
   }
 
-  forgetAll(): void {
+  /** `running` are the objects that are being reconciled. */
+  unsettleAll(running: Iterable<string>): void {
     this.#settled.clear();
+    for (const key of running) this.unsettle(key);
   }
 
   settle(key: string, chart: UsedChart): void {
-    if (!this.#stirred.has(key)) this.#settled.set(key, { ...chart, until: this.now() + LONGEST_MS });
+    if (!this.#changedMeanwhile.has(key)) this.#settled.set(key, { ...chart, until: this.now() + LONGEST_MS });
   }
 
   /** Polls the chart of a settled object. It returns how long until the next poll, or undefined if a reconcile is due. */

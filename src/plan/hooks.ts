@@ -9,16 +9,16 @@ import { parseYaml } from '../common/yaml/reader.js';
 import { UNKNOWN_SCHEMA } from '../drift/schema.js';
 import type { Refusal } from '../helm/answers.js';
 import { parseObjects, unwrap } from '../helm/manifest.js';
-import { type Hook, type ParsedRecord, pendingHooksOf } from '../helm/record.js';
+import { type ParsedRecord, pendingHooksOf } from '../helm/record.js';
 import { unlessForbidden } from '../kube/api-error.js';
-import { CRDS, collectionPath, JSON_TYPE, PATCH_TYPES, type Resource } from '../kube/resource.js';
+import { collectionPath, JSON_TYPE, PATCH_TYPES, type Resource } from '../kube/resource.js';
 import type { Cluster } from '../release/cluster.js';
 import { changesBetween, withRandomMarked } from './changes.js';
 import { isRefusedForLackOf } from './dry-run/doubts.js';
-import { type NodePortClaim, withNodePorts } from './dry-run/node-ports.js';
-import { placedObjectsOf } from './dry-run/placed.js';
+import { placedObjectsOf } from './dry-run/revision-objects.js';
 import { resultOf } from './dry-run/try-write.js';
 import type { UpgradeDryRun } from './dry-run/upgrade.js';
+import { collisionsOf, type HookObject } from './hook-collisions.js';
 import type { ObjectOutcome } from './outcomes.js';
 import { hasFlag } from './upgrade-flags.js';
 
@@ -32,11 +32,6 @@ export interface HookOutcome extends ObjectOutcome {
   readonly runsCode: boolean;
   /** Its live object, if Helm deletes that before or after the run. */
   readonly replaces?: JsonObject;
-}
-
-interface HookObject {
-  readonly hook: Hook;
-  readonly body: JsonObject;
 }
 
 type Trial = Partial<Pick<HookOutcome, 'ref' | 'runsAt' | 'problem' | 'doubt' | 'warnings' | 'replaces'>>;
@@ -77,7 +72,6 @@ function objectsOf(record: ParsedRecord | undefined): Map<string, HookObject> {
   return new Map(hookObjectsOf(record).map((one) => [keyOf(refOf(one.body)), one]));
 }
 
-/** Helm creates a hook's object, and fails if that exists. Only a server-side apply takes an existing one. */
 async function tryHook(
   cluster: Cluster,
   dryRun: UpgradeDryRun,
@@ -107,33 +101,11 @@ async function tryHook(
 
   const ref = { ...named, namespace: resource.namespaced ? (named.namespace ?? targetNamespace) : undefined };
   const live = await unlessForbidden(cluster.client.get(resource, ref));
-  // Helm deletes no CRD, whatever the policy.
-  const isDeletedBy = (policy: string): boolean => named.kind !== CRDS.kind && hook.deletePolicies.includes(policy);
-  const isReplaced = isDeletedBy('before-hook-creation');
   const isApplied = gateway.record?.serverSideApply === true;
-  const isRemoved = isDeletedBy('hook-succeeded');
-  const isOwn = (one: { ref: ObjectRef }): boolean => objectKey(one.ref) === objectKey(ref);
-  const fate =
-    isRemoved && event.startsWith('post-') ? 'Helm deletes it after the hook.' : 'Helm may replace it, or fail on it.';
-  const known = {
-    ref,
-    replaces: isReplaced || (isApplied && isRemoved) ? live : undefined,
-    warnings: declared.some(isOwn)
-      ? [`The release has an object of this name too. ${fate} Rename one of the two.`]
-      : [],
-  };
-  const runsTwice = hook.events.includes(event.replace('pre-', 'post-')) && event.startsWith('pre-') && !isRemoved;
-  const isDeletedFirst = event.startsWith('post-') && writes.all.some((one) => one.verb === 'delete' && isOwn(one));
-  const twins = running.filter(
-    (one) => one.hook.events.includes(event) && objectKey(refOf(one.body)) === objectKey(named),
-  );
-  const isThere = (live && !isDeletedFirst) || earlier.some(isOwn) || twins.length > 1;
-  if (!isReplaced && !isApplied && (isThere || runsTwice))
-    return { ...known, problem: { kind: 'leftover' }, ...(!isThere && { runsAt: event.replace('pre-', 'post-') }) };
-  const isGoneBeforeWrites = isRemoved && event.startsWith('pre-');
-  const { refusal: clash } = withNodePorts<NodePortClaim>({ ref }, body, isGoneBeforeWrites ? [] : writes.all);
-  if (clash) return { ...known, problem: { kind: 'refused', refusal: clash } };
-  if (upgrade.readOnly) return known;
+  const surroundings = { live, isApplied, running, declared, earlier, writes: writes.all };
+  const { isReplaced, isDeletedFirst, ...collisions } = collisionsOf({ hook, body }, ref, event, surroundings);
+  const known = { ref, ...collisions };
+  if (known.problem || upgrade.readOnly) return known;
   // `body` has a Secret's `stringData` folded into `data`, which would hide a value that is no string.
   const asWritten = parseYaml(hook.manifest)
     .flatMap(unwrap)

@@ -14,8 +14,8 @@ import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import { PODS } from '../kube/resource.js';
 import type { ReleaseContext } from '../release/context.js';
-import { liveOptOut, pauseOf } from '../release/inspect/exemptions.js';
-import { type DeclaredObject, servedResource } from '../release/release.js';
+import { Exemptions, liveOptOut } from '../release/inspect/exemptions.js';
+import { type DeclaredObject, newestBodyOf, servedResource } from '../release/release.js';
 import { checkedIn, type Scan } from '../release/scan.js';
 import { podRef } from '../report/summary.js';
 import { describeEndOfWait, POLL_MS, SETTLE_MS } from '../write/careful/wait.js';
@@ -183,7 +183,7 @@ async function readSnapshot(
   ]);
   if (!live || !isOwnWorkload(context, workload, live))
     throw new ConflictError(`The ${describeRef(workload.ref)} is no longer the release's. Look with "keelson diff".`);
-  const exemption = liveOptOut(live, context.settings) ?? pauseOf(context, workload.ref, live);
+  const exemption = new Exemptions(context, workload.ref, newestBodyOf(workload), live).covering([]);
   return { status: statusOf(live), isIdle: isIdle(live, live), pods, now: now(), exemption };
 }
 

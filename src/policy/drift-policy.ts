@@ -160,7 +160,7 @@ export const driftPolicySpecSchema = z.strictObject({
     .strictObject({
       until: z.iso.datetime({ offset: true }),
       reason: z.string().max(500).optional(),
-      user: z.string().optional(),
+      user: z.string().max(500).optional(),
     })
     .optional()
     .describe('Until this time, drift is reported but not healed. "keelson pause -A" sets it.'),

@@ -74,7 +74,8 @@ export class LiveObjects {
 
   /**
    * Lists the objects with Helm's label once, and keeps as many as the budget has room for. A consistent list of Secrets
-   * can make the server read all of Helm's records from etcd. So where the versions are known, its cache may answer.
+   * or ConfigMaps can make the server read all of Helm's records from etcd. So where the versions are known, its
+   * cache may answer.
    */
   #list(resource: Resource, namespace = EVERYWHERE): Promise<Labelled | undefined> {
     const list = async (): Promise<Labelled> => {

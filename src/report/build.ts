@@ -21,7 +21,6 @@ import type { Outside } from '../release/outside/outside.js';
 import type { CheckedRelease, Scan, UncheckedRelease } from '../release/scan.js';
 import type { Change } from '../release/state/journal-format.js';
 import type { ActivePause } from '../release/state/pauses.js';
-import { mayQuoteSecret } from '../release/state/pauses.js';
 import type { Healing } from '../write/heal.js';
 import { claimingRelease } from '../write/other-releases.js';
 import { Redactor } from './masking/redactor.js';
@@ -157,7 +156,9 @@ export function uncheckedReport(scanned: UncheckedRelease, now?: number): Releas
 /** Masks the reasons that people gave for pauses. */
 export function shownPauses(pauses: readonly ActivePause[], redactor: Redactor): ActivePause[] {
   return pauses.map((pause) =>
-    mayQuoteSecret(pause) ? { ...pause, reason: redactor.reason(pause.reason ?? '') } : pause,
+    (pause.source === 'pause' || pause.ofAll) && pause.reason
+      ? { ...pause, reason: redactor.reason(pause.reason) }
+      : pause,
   );
 }
 

@@ -31,7 +31,7 @@ export async function pauseObject(
   const until = endOf(request, cluster.now());
   if (request.untilAdopted || (request.forMs ?? 0) > MAX_OBJECT_PAUSE_MS)
     throw new InputError(
-      `Without rights on the Secrets of ${release.namespace}, a pause lasts for ${formatDuration(MAX_OBJECT_PAUSE_MS)} at most. Give --for such a time.`,
+      `Without rights on the Secrets of ${release.namespace}, a pause lasts for ${formatDuration(MAX_OBJECT_PAUSE_MS)} at most. Pass --for with that duration or less.`,
     );
   const { resource, live } = await findLive(cluster, release, text);
   if (!settingsFor(release, await readClusterPolicies(cluster)).allowOptOut)

@@ -290,6 +290,7 @@ spec:
                       maxLength: 500
                     user:
                       type: string
+                      maxLength: 500
                   required:
                     - until
                   x-kubernetes-preserve-unknown-fields: true

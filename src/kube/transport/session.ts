@@ -15,8 +15,8 @@ import { sendToRemote } from './remote-answer.js';
 import { Transport } from './transport.js';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
-/** By HTTP/1.1 each request needs a connection. By HTTP/2 the API server takes 100 on one. */
-const MAX_IN_FLIGHT = { http1: 32, http2: 64 } as const;
+/** A process that runs for long keeps a connection for each. A command mostly shares one, on which the server takes 100. */
+const MAX_IN_FLIGHT = { longRunning: 32, command: 64 } as const;
 const RETRY_MS = { first: 100, most: 2000 } as const;
 const MAX_RETRIES = 4;
 /** A 429 is routine on a busy cluster, so it gets more retries than a failure. */
@@ -59,7 +59,7 @@ export class Session {
     private readonly options: SessionOptions,
   ) {
     this.timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
-    this.#limit = pLimit(MAX_IN_FLIGHT[options.http1 ? 'http1' : 'http2']);
+    this.#limit = pLimit(MAX_IN_FLIGHT[options.http1 ? 'longRunning' : 'command']);
     this.#credentials = new Credentials(connection, this.closed);
     // On loopback, compressing takes longer than sending.
     this.#compress = !connection.disableCompression && !isLoopback(new URL(connection.server));

@@ -61,6 +61,9 @@ export async function targetOf(object: JsonObject, inputs: Inputs): Promise<Rele
 
 /** Works out what a Release asks for, and fetches its chart. */
 export async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Desired> {
+  // Connection details are read from the release's objects.
+  if (dig(object, 'spec', 'connectionDetails') ?? dig(object, 'spec', 'writeConnectionSecretToRef'))
+    inputs.reconcileAtInterval?.();
   const spec = specOf(object);
   const { forProvider, rollbackLimit = 0 } = spec;
   const references = new References(object, inputs);

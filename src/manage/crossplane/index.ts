@@ -2,7 +2,7 @@
 // kinds of Release for lifecycle/. desired.ts reads the spec, and status.ts writes the status.
 
 import { getAt } from '../../common/field-path.js';
-import { dig, equal, type JsonObject, listAt, numberAt, objectAt, stringAt } from '../../common/json.js';
+import { equal, type JsonObject, listAt, numberAt, objectAt, stringAt } from '../../common/json.js';
 import { stringifyJson } from '../../common/json-text.js';
 import { describeRef, refOf, uidOf } from '../../common/object.js';
 import { claimOf } from '../../helm/manifest.js';
@@ -39,8 +39,6 @@ const apis = RELEASES.map(
     releasedDigestsOf: (object) => recordOf(object).manifests,
     statusOf,
     annotationsFor: (object) => ({ [EXTERNAL_NAME]: releaseOf(object).name }),
-    needsPolling: (release) =>
-      ['connectionDetails', 'writeConnectionSecretToRef'].some((key) => dig(release, 'spec', key)),
     whenReady: publishConnection,
   }),
 );

@@ -2,6 +2,7 @@ import { KeelsonError } from '../../common/errors.js';
 import { dig, type JsonObject, objectAt, stringAt, stringsAt } from '../../common/json.js';
 import { refOf } from '../../common/object.js';
 import { parseDuration } from '../../common/units.js';
+import { conditionsOf } from '../../kube/conditions.js';
 import type { Desired } from '../lifecycle/desired.js';
 import { Blocked, type Inputs, notTrusted, Stalled } from '../lifecycle/managed-api.js';
 import { type ChartRequest, needsSignature } from '../sources/chart-request.js';
@@ -71,6 +72,8 @@ async function fetchFor(
 async function fetchChart(objects: ChartObjects, inputs: Inputs): Promise<Fetched> {
   const { source } = objects;
   const startedAt = inputs.now();
+  // Only a reconcile that fetches takes a failure out of the source's status.
+  if (conditionsOf(source).some(({ reason }) => reason === FETCH_FAILED)) inputs.reconcileAtInterval?.();
   const ofSource = await requestOf(objects, inputs).catch(async (error: unknown) => {
     if (error instanceof Blocked) await writeStatus(source, { failure: error, fetched: false }, inputs);
     throw error;

@@ -72,8 +72,6 @@ export interface ManagedApi {
   statusOf(object: JsonObject, update: StatusUpdate, now: number): JsonObject;
   /** Annotations to set on the object together with its finalizer. */
   annotationsFor?(object: JsonObject): Readonly<Record<string, string>>;
-  /** Checks whether `whenReady` reads objects that no watch follows. */
-  needsPolling?(object: JsonObject): boolean;
   /** Runs whenever the release is ready. */
   whenReady?(object: JsonObject, client: ReleaseClient, home: KubeClient): Promise<void>;
 }
@@ -90,6 +88,8 @@ export interface Inputs {
   /** Replaces the status of an object that was read, unless that has changed since. */
   setStatus(kind: ApiKind, object: JsonObject, status: JsonObject): Promise<void>;
   chart(request: ChartRequest): Promise<Chart>;
+  /** Says that the outcome depends on something that no watch follows, so that the object does not count as settled. */
+  reconcileAtInterval?(): void;
   readonly defaultServiceAccount?: string;
   readonly noCrossNamespaceRefs: boolean;
   readonly trust: Trust;

@@ -192,7 +192,8 @@ export class Reconciliation {
   async #readableOf(recorded: readonly string[], observed: Observed | undefined): Promise<string[]> {
     const [client, digest = ''] = [this.#client, observed?.head.manifestDigest];
     if (!client?.target.actAs || !observed || !recorded.includes(digest)) return [];
-    return (await ensure(this.#readable, digest, () => mayReadAll(client, observed))) ? [digest] : [];
+    const check = (): Promise<boolean> => mayReadAll(client, observed, this.inputs);
+    return (await ensure(this.#readable, digest, check)) ? [digest] : [];
   }
 
   /** Returns whether the status differed, and so was written. */
@@ -206,6 +207,7 @@ export class Reconciliation {
   }
 
   #emit(type: Notice['type'], reason: string, message: string): void {
+    if (type === 'Warning') this.inputs.reconcileAtInterval?.();
     const object = { ...refOf(this.object), uid: this.#ref.uid };
     this.options.events.emit({ kind: 'notice', notice: { object, type, reason, message } });
   }
@@ -235,14 +237,21 @@ function masked(update: StatusUpdate, observed: Observed | undefined, redactor: 
  * Checks whether the release's user may read all that it declares outside its namespace. Keelson reads a trusted
  * manifest's objects with its own rights and reports their values, and Flux's roles let a tenant forge the status.
  */
-async function mayReadAll({ cluster, kube }: ReleaseClient, { stored, head }: Observed): Promise<boolean> {
+async function mayReadAll(
+  { cluster, kube }: ReleaseClient,
+  { stored, head }: Observed,
+  inputs: Inputs,
+): Promise<boolean> {
   try {
     const release = await loadRelease(cluster, stored);
     if (release.head.manifestDigest !== head.manifestDigest) return false;
-    for (const object of release.objects.filter(({ ref }) => ref.namespace !== stored.namespace))
-      await kube.get(servedResource(object), object.ref, { metadataOnly: true });
+    const outside = release.objects.filter(({ ref }) => ref.namespace !== stored.namespace);
+    // No watch shows that the user has lost a right.
+    if (outside.length > 0) inputs.reconcileAtInterval?.();
+    for (const object of outside) await kube.get(servedResource(object), object.ref, { metadataOnly: true });
     return true;
   } catch (error) {
+    inputs.reconcileAtInterval?.();
     if (error instanceof KeelsonError) return false;
     throw error;
   }

@@ -38,8 +38,10 @@ export function withDoubts(
     return doubted(`the same upgrade ${crd.before ? 'changes' : 'creates'} its CRD`);
   if (!refusal) return write;
   if (refusal.message.includes('does not support dry run')) return doubted('a webhook refuses dry runs');
-  const freed = earlier.flatMap(({ before, after, refusal }) =>
-    refusal ? [] : nodePortsOf(before).filter((port) => !nodePortsOf(after).includes(port)),
+  const freed = earlier.flatMap(({ verb, before, after, refusal }) =>
+    refusal || (verb !== 'delete' && !after)
+      ? []
+      : nodePortsOf(before).filter((port) => !nodePortsOf(after).includes(port)),
   );
   const isFreed = ({ message }: Refusal['causes'][number]): boolean =>
     freed.some((port) => message.includes(`${port}: provided port is already allocated`));

@@ -13,7 +13,7 @@ import type { ParsedRecord } from '../../helm/record.js';
 import type { Cluster } from '../../release/cluster.js';
 import { valuesAt } from '../changes.js';
 import { withNodePorts } from './node-ports.js';
-import { placedObjectsOf } from './placed.js';
+import { placedObjectsOf } from './revision-objects.js';
 import type { DryRunWrite, PlannedWrites } from './writes.js';
 
 const CONCURRENCY = 16;

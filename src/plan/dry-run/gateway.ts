@@ -85,7 +85,7 @@ export async function runThroughGateway(target: DryRunTarget, moreFlags: readonl
   await Promise.all(gateway.unawaited);
   signal.throwIfAborted();
   if (gateway.failure) throw gateway.failure;
-  // Only helm knows what it makes of a refused deletion, or of an object that exists already.
+  // Only helm knows what it makes of a refused deletion, or of an object that exists already. So it runs again to see those.
   if (gateway.hidesRefusal) return runThroughGateway({ ...target, waitsForWrites: true }, moreFlags);
   return { gateway, error: target.readOnly && gateway.record ? undefined : error };
 }
@@ -141,6 +141,7 @@ class DryRunGateway {
 
   async #write(request: RelayedRequest, address: ApiPath): Promise<RelayedAnswer> {
     const { readOnly, waitsForWrites, onProgress } = this.target;
+    if (this.failure) throw this.failure;
     const { answer, assumed } = this.writes.write(request, address);
     const tried = answer.then((real) => {
       if (!readOnly) onProgress?.(`Tried ${this.writes.all.length} of the upgrade's writes`);
@@ -156,7 +157,7 @@ class DryRunGateway {
   async #discover(request: RelayedRequest): Promise<RelayedAnswer> {
     const crds = this.writes.newCrds;
     if (request.method !== 'GET') return this.#send(request);
-    if (crds.length === 0 || !request.path.startsWith('/api')) return this.target.reads.other(request);
+    if (crds.length === 0 || !request.path.startsWith('/api')) return this.target.reads.listOrDescription(request);
     // In plain JSON the server lists each group by itself, which is the simpler form to add to.
     const answer = await this.#askForJson(request);
     const extended = withNewKinds(request.path, objectIn(answer), crds);
@@ -164,7 +165,9 @@ class DryRunGateway {
   }
 
   async #read(request: RelayedRequest, address: ApiPath): Promise<RelayedAnswer> {
-    const answer = await (address.name ? this.writes.read(request, address) : this.target.reads.other(request));
+    const answer = await (address.name
+      ? this.writes.read(request, address)
+      : this.target.reads.listOrDescription(request));
     if ([403, 429].includes(answer.status) || answer.status >= 500) this.failedRead = refusalIn(answer);
     if (!address.name && address.plural === 'secrets' && !request.query.labelSelector)
       this.listed.push(...listAt(objectIn(answer), 'items').filter(isObject));

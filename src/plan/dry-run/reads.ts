@@ -18,8 +18,8 @@ export class Reads {
 
   constructor(private readonly send: Send) {}
 
-  /** Reads a list, or a description of the API. */
-  other(request: RelayedRequest): Promise<RelayedAnswer> {
+  /** Reads a list, or a description of the API such as its version or its kinds. */
+  listOrDescription(request: RelayedRequest): Promise<RelayedAnswer> {
     const { timeout: _timeout, ...query } = request.query;
     return this.#once(JSON.stringify([request.path, query, request.headers.accept]), () => this.send(request));
   }

@@ -22,8 +22,8 @@ import type { PolicySource } from '../../release/read-policies.js';
 import { hasFlag } from '../upgrade-flags.js';
 import { estimateWrites } from './estimate.js';
 import { type DryRunSetting, type DryRunTarget, type GatewayRun, runThroughGateway } from './gateway.js';
-import { placedObjectsOf } from './placed.js';
 import { Reads } from './reads.js';
+import { placedObjectsOf } from './revision-objects.js';
 import type { PlannedWrites } from './writes.js';
 
 const CONCURRENCY = 16;

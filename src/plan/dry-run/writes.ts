@@ -102,7 +102,8 @@ export class Writes {
     const trial = Promise.resolve(this.#trials.get(write.key)).then(() => this.#limit(() => this.#tryOnLatest(write)));
     const answer = Promise.all([trial, this.#lastJudged]).then(([tried]) => this.#judge(write, tried));
     this.#trials.set(write.key, trial);
-    this.#lastJudged = answer;
+    // A failure is its own write's to report, once the writes before it have ended.
+    this.#lastJudged = Promise.allSettled([this.#lastJudged, answer]);
     if (request.method === 'DELETE') return { answer, assumed: statusAnswer(200) };
     const object = this.#live.get(write.key) ?? sent;
     return { answer, assumed: object.kind ? answerWith(object) : undefined };

@@ -121,8 +121,8 @@ export function activePauses(pauses: readonly Pause[], { windows }: Settings, no
 }
 
 /** Checks whether a person gave a reason for the pause, which could quote a Secret value of any revision. */
-export function mayQuoteSecret({ source, ofAll, reason }: ActivePause): boolean {
-  return (source === 'pause' || ofAll === true) && Boolean(reason);
+export function mayQuoteSecret({ source, reason }: ActivePause): boolean {
+  return source === 'pause' && Boolean(reason);
 }
 
 /** Returns the next time at which a pause expires, or a window opens or closes. */

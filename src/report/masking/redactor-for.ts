@@ -9,6 +9,8 @@ import { readAllSecrets, readEarlierSecrets, readPastSecrets } from '../../relea
 import type { Records } from '../../release/state/journal-listing.js';
 import { Redactor } from './redactor.js';
 
+const LIST_TIMEOUT_MS = 5000;
+
 /** Makes a redactor that knows the Secret values of every stored revision, of the live Secrets, and of the journal. */
 export async function redactorFor({ cluster, release, settings }: ReleaseContext, journal: Records): Promise<Redactor> {
   return Redactor.create({ release, earlier: await readAllSecrets(cluster, release), masks: settings.mask, journal });
@@ -41,16 +43,14 @@ export async function reasonToStore(context: ReleaseContext, reason: string): Pr
   return redactor.reason(reason);
 }
 
-/** Does the same for the pause of every release, by all of Helm's Secrets that this user may list. */
+/** Does the same for the pause of every release, by all of Helm's Secrets. It throws if they cannot be listed in time. */
 export async function reasonToStoreForAll(client: KubeReader, reason: string): Promise<string> {
   const isQuoted = ([, value]: [string, Json]): boolean =>
     reason.includes(Buffer.from(`${value}`, 'base64').toString().trim());
-  const pages = client.pages(SECRETS, { labelSelector: HELM_SELECTOR });
-  const quoted = await unlessForbidden(
-    collect(pages, ({ data }) => Object.fromEntries(entriesOf(data).filter(isQuoted))),
-  );
+  const pages = client.pages(SECRETS, { labelSelector: HELM_SELECTOR, signal: AbortSignal.timeout(LIST_TIMEOUT_MS) });
+  const quoted = await collect(pages, ({ data }) => Object.fromEntries(entriesOf(data).filter(isQuoted)));
   const redactor = Redactor.create('no-release');
-  for (const data of quoted ?? []) redactor.learnSecretData(data);
+  for (const data of quoted) redactor.learnSecretData(data);
   return redactor.reason(reason);
 }
 
