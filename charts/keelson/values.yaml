@@ -8,7 +8,7 @@ imagePullSecrets: []
 
 # warn reports drift. heal also undoes it, and gets the rights to.
 # policy has those rights too, but heals only the releases that a DriftPolicy sets to heal.
-# Default: warn. With manage no mode is passed, since warn would switch correction off for the managed releases too.
+# Default: warn, or policy with manage, since warn would not heal the managed releases either.
 mode: ""
 # The APIs whose objects Keelson installs, upgrades and uninstalls: flux, crossplane or both.
 manage: []
@@ -57,6 +57,7 @@ rbac:
   # With false, add --report-owner=YOUR-CLUSTERROLE to extraArgs, or DriftReports outlast an uninstall.
   create: true
   # Lets the roles view and edit read DriftReports, and edit also what heal and undo must check first.
+  # Crossplane's cluster-scoped Releases hold values, so the right to list those is yours to grant.
   aggregate: true
   # Who may read DriftPolicies, without which heal and undo write nothing. No role in a namespace can grant that.
   policyReaders:

@@ -35,14 +35,14 @@ export function historyCommand(): Command {
     .option('--since <time>', 'only from this time on: so long ago, as in 24h or 1w, or a date', (text) =>
       timeOf(text, 0),
     )
-    .option('--until <time>', 'only up to this time, or to the end of this date', (text) => timeOf(text, DAY_MS))
+    .option('--until <time>', 'only up to this time: so long ago, or the end of a date', (text) => timeOf(text, DAY_MS))
     .option('--user <glob>', 'only the changes and revisions that this user made, and the commands that this user ran')
     .option(
       '--audit-log <file>',
       'merge in a log of "watch --audit-log", or - for standard input; repeatable',
       repeated,
     )
-    .oneOf('-o, --output <format>', '', ['text', 'json', 'csv'], 'text')
+    .oneOf('-o, --output <format>', 'the format of the history', ['text', 'json', 'csv'], 'text')
     .action(history);
 }
 

@@ -23,7 +23,7 @@ export function keepCommand(): Command {
     'values (for Helm), ignore (a DriftPolicy) or patch (for postRenderers); give it again for a user to impersonate';
   return withDeclarationFlags(new ClusterCommand('keep'))
     .description('turn a good manual change into something to commit')
-    .argument('<release>')
+    .argument('<release>', 'the release whose changes to keep')
     .accessFlags()
     .makeRepeatable('--as <form>', help, FORMS)
     .policyFlag()

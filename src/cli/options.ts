@@ -48,7 +48,7 @@ export class ClusterCommand extends Command {
       .option('--context <name>', 'the kubeconfig context to use', oneContext)
       .option('--as <user>', 'the user to impersonate')
       .option('--as-group <group>', 'a group to impersonate; repeatable', repeated)
-      .option('--request-timeout <duration>', 'how long to wait for each request', duration);
+      .option('--request-timeout <duration>', 'how long to wait for each request (default: 30s)', duration);
   }
 
   allNamespacesFlag(): this {

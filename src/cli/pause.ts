@@ -22,7 +22,7 @@ export function pauseCommand(): Command {
     .description('stop healing a release, or one object of it, for a while')
     .accessFlags()
     .allNamespacesFlag()
-    .argument('[release]')
+    .argument('[release]', 'leave it out with -A')
     .argument('[kind/name]', 'one object of the release')
     .option('--for <duration>', 'how long, such as 30m', duration)
     .addOption(
@@ -50,7 +50,7 @@ export function resumeCommand(): Command {
     .description('lift all the pauses of a release, or that of one object')
     .accessFlags()
     .allNamespacesFlag()
-    .argument('[release]')
+    .argument('[release]', 'leave it out with -A')
     .argument('[kind/name]', 'one object of the release')
     .action(async (release: string | undefined, object: string | undefined, flags: ResumeFlags) => {
       checkScope(release, flags);

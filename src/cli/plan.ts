@@ -34,9 +34,10 @@ export function planCommand(): Command {
     .option('--helm <program>', 'the helm that will run the upgrade (default: helm on PATH)')
     .option('--exit-code', 'exit with 1 if the upgrade changes anything')
     .addOption(
-      new Option('--fail-on <what>', 'exit with 1 on lost data, a fall in replicas or weaker security').choices([
-        'danger',
-      ]),
+      new Option(
+        '--fail-on <what>',
+        'also exit with 1 on lost data, a fall in replicas by more than half, or weaker security',
+      ).choices(['danger']),
     )
     .option('--rollback [revision]', 'plan a helm rollback (default: to the revision before the last)')
     .option('--read-only', 'send no dry run, and so need only the right to read')

@@ -27,7 +27,7 @@ export function undoCommand(): Command {
     .accessFlags()
     .policyFlag()
     .writeFlags()
-    .argument('<release>')
+    .argument('<release>', 'the release that was healed')
     .argument('[id]', 'an entry of "keelson history" (default: the latest that is left to undo)', entryId)
     .option('-y, --yes', 'do not ask')
     .option('--for <duration>', 'how long to pause the object (default: 1h)', duration)

@@ -43,7 +43,7 @@ export function watchCommand(): Command {
     .description('guard releases until stopped, and report or undo drift as it happens')
     .scopeFlags()
     .writeFlags()
-    .oneOf('--mode <mode>', 'default: policy, which warns except where a DriftPolicy says heal', [
+    .oneOf('--mode <mode>', 'default: policy, which warns except where a DriftPolicy says heal, or under --manage', [
       'warn',
       'policy',
       'heal',
@@ -65,7 +65,11 @@ export function watchCommand(): Command {
       'where the webhook listens (default: 127.0.0.1:9443; with a Service, :9443)',
       address,
     )
-    .option('--admission-service <ns/name>', 'the Service through which the API server calls the webhook', service)
+    .option(
+      '--admission-service <ns/name[:port]>',
+      'the Service through which the API server calls the webhook',
+      service,
+    )
     .option('--admission-pod <name>', 'this pod, to be labelled for that Service while it leads')
     .option('--admission-owner <clusterrole>', "have the webhook's registration deleted with this ClusterRole")
     .option('--report-owner <clusterrole>', 'have the DriftReports deleted with this ClusterRole')
@@ -91,17 +95,21 @@ export function watchCommand(): Command {
     .option('--lease-duration <duration>', 'how long a standby waits for a silent leader (default: 15s)', duration)
     .option(
       '--fight-limit <count>',
-      'corrections of one field within the window before it is contested (default: 3)',
+      'heals of one field within the window before it is contested (default: 3)',
       positiveInteger,
     )
-    .option('--fight-window <duration>', 'default: 5m', duration)
+    .option(
+      '--fight-window <duration>',
+      'the time within which heals count towards --fight-limit (default: 5m)',
+      duration,
+    )
     .option(
       '--fight-pause <duration>',
-      'the first pause on a contested field; it doubles, up to an hour (default: 1m)',
+      'the first wait on a contested field; it doubles, up to an hour (default: 1m)',
       duration,
     )
     .option('--resync <duration>', 'how often to list everything again, as a safety net (default: 1h)', duration)
-    .oneOf('--log-level <level>', '', ['debug', 'info', 'warn', 'error'], 'info')
+    .oneOf('--log-level <level>', 'the least severe level to log', ['debug', 'info', 'warn', 'error'], 'info')
     .oneOf('--log-format <format>', 'default: text on a terminal, else json', ['text', 'json'])
     .action(watch);
 }

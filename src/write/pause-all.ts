@@ -5,7 +5,7 @@ import pLimit from 'p-limit';
 import { expectedFailure } from '../common/errors.js';
 import { releaseKey, type StoredRelease } from '../helm/revision-ref.js';
 import { hasStatus } from '../kube/api-error.js';
-import { listCatalog } from '../release/catalog.js';
+import { listCatalog, StorageForbiddenError } from '../release/catalog.js';
 import type { Cluster } from '../release/cluster.js';
 import type { ReleaseContext } from '../release/context.js';
 import { openRelease } from '../release/open-release.js';
@@ -53,7 +53,12 @@ export async function resumeAll(cluster: Cluster): Promise<ResumedAll> {
   const resource = await cluster.find(DRIFT_POLICIES);
   const policy = resource && (await cluster.client.get(resource, { name: PAUSE_POLICY }));
   if (resource && policy) await cluster.savePausePolicy(resource, PAUSE_POLICY);
-  const { releases, states } = await listCatalog(cluster.client, { names: [] });
+  const catalog = await listCatalog(cluster.client, { names: [] }).catch((error: unknown) =>
+    // Whoever may write the policy needs no right on Secrets to lift it.
+    policy && error instanceof StorageForbiddenError ? undefined : Promise.reject(error),
+  );
+  if (!catalog) return { lifted: true, errors: [] };
+  const { releases, states } = catalog;
   const paused = releases.filter((one) => states.get(releaseKey(one))?.pauses.some(({ ofAll }) => ofAll));
   const errors = await onEach(cluster, paused, (one) => resume(one, ({ ofAll }) => ofAll === true));
   return { lifted: policy !== undefined || paused.length > errors.length, errors };

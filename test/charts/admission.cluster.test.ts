@@ -72,7 +72,7 @@ describe('the chart', () => {
   test.each([
     ['mode=warn', /in warn mode.*To have drift undone, upgrade with --reuse-values --set mode=policy/s],
     ['mode=policy', /only on releases that a DriftPolicy sets/],
-    ['manage={flux}', /manages flux releases.*undone on the managed releases whose objects ask/s],
+    ['manage={flux}', /manages flux releases.*undone on the managed releases, unless their objects/s],
     ['manage={flux},mode=warn', /No drift is undone/],
   ])('has notes that hold for %s', async (values, notes) => {
     expect(await cluster.helm(3, 'install', 'notes', CHART, '--dry-run=client', IMAGE, `--set=${values}`)).toMatch(

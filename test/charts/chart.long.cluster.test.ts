@@ -114,6 +114,29 @@ describe('the chart', () => {
     expect(template.spec.containers[0].securityContext.readOnlyRootFilesystem).toBe(true);
   });
 
+  test('gives a user with the role edit what heal needs', async () => {
+    await install();
+    const release = await TestRelease.install(cluster, APP);
+    // No controller aggregates the roles here, so the chart's are bound beside that of Kubernetes.
+    const aggregated = await cluster.kubectl(
+      'get',
+      'clusterroles',
+      '-l=rbac.authorization.k8s.io/aggregate-to-edit',
+      '-o=name',
+    );
+    const viewing = await cluster.kubectl(
+      'get',
+      'clusterroles',
+      '-l=rbac.authorization.k8s.io/aggregate-to-view',
+      '-o=name',
+    );
+    for (const [i, role] of `${aggregated} ${viewing}`.trim().split(/\s+/).entries())
+      await release.kubectl('create', 'rolebinding', `dev-${i}`, `--clusterrole=${role.split('/')[1]}`, '--user=dev');
+    await release.merge('configmap/settings', { data: { color: 'red' } });
+    const healed = await cluster.keelson(['heal', 'app', '-n', release.namespace, '--yes', '--as=dev']);
+    expect(await release.read('configmap/settings', '.data.color'), healed.stdout + healed.stderr).toBe('blue');
+  });
+
   test('in warn mode reports drift, and has no right to undo it', async () => {
     await install();
     const release = await TestRelease.install(cluster, APP);

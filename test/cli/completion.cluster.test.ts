@@ -34,7 +34,7 @@ describe.concurrent('completion in bash', () => {
     ['keelson di', ['diff']],
     ['keelson _', []],
     ['keelson diff --all', ['--all-namespaces']],
-    ['keelson watch --mode ', ['warn', 'heal']],
+    ['keelson watch --mode ', ['warn', 'policy', 'heal']],
     ['keelson diff --output=j', ['json']],
     ['keelson keep web --as p', ['patch']],
     ['keelson keep web --as v', ['values']],

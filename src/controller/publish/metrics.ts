@@ -30,7 +30,7 @@ const PER_RELEASE: Gauges<ReleaseView> = [
   ['strays', 'Objects that no release declares, but that act on this one.', (one) => one.report.strays?.length ?? 0],
   ['differing_pods', 'Pods that are edited, debugged, stale or stuck.', ({ report }) => countPods(report)],
   ['pods_unchecked', '1 while pods or ReplicaSets may not be read.', (one) => one.report.unchecked?.pods !== undefined],
-  ['security_risks', 'Changes, strays and pods that weaken security.', ({ report }) => risksIn(report).length],
+  ['security_risks', 'Changes, notes, strays and pods that weaken security.', ({ report }) => risksIn(report).length],
   [
     'outside_objects',
     'CRDs of crds/ and hook objects that are not as shipped.',
