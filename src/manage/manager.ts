@@ -3,7 +3,7 @@ import { messageOf } from '../common/errors.js';
 import type { ProgramMemory } from '../common/io/program-memory.js';
 import type { JsonObject } from '../common/json.js';
 import { matchesAnyGlob } from '../common/matching.js';
-import { describeRef, groupKind, refOf } from '../common/object.js';
+import { describeRef, groupKind, type ObjectRef, refOf } from '../common/object.js';
 import { type HelmSetting, isolatedEnv } from '../helm/program.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { ApiKind, Resource } from '../kube/resource.js';
@@ -41,6 +41,8 @@ interface Owners {
   objectsOf(kind: ApiKind): JsonObject[];
   /** Gives the resource that serves a kind, or undefined if its CRD is not installed. */
   resourceOf(kind: ApiKind): Resource | undefined;
+  /** Gives the last resource version of an object that the watch has seen. */
+  versionOf(kind: ApiKind, ref: ObjectRef): string | undefined;
   /** Gives the size of an object's spec, and the namespace that is charged for reading it. */
   footprintOf(key: string): { readonly namespace: string; readonly bytes: number };
 }
@@ -211,12 +213,18 @@ export class Manager implements Component {
       }
       const result = await reconcile(pass);
       const isAllWatched = !used.unwatched && this.#watchesReleaseOf(key);
-      if (result?.kind === 'ready' && used.chart && isAllWatched) this.#settled.settle(key, used.chart);
+      if (result?.kind === 'ready' && used.chart && isAllWatched && pass.hasFinalizer)
+        this.#settled.settle(key, { ...used.chart, isUntouched: this.#stillHas(pass.version, api.kind, owner.ref) });
       return result;
     } finally {
       this.releases.running.delete(key);
       await pass.close();
     }
+  }
+
+  /** A method of its own, so that the check does not keep the reconcile's objects in memory. */
+  #stillHas(version: string | undefined, kind: ApiKind, ref: ObjectRef): () => boolean {
+    return () => this.options.owners.versionOf(kind, ref) === version;
   }
 
   #watchesReleaseOf(key: string): boolean {

@@ -34,5 +34,13 @@ it('asks only the source while nothing changes, and still follows its chart, its
   await shows('three');
   await app.release.deploy(configMap('{hello: by-hand}'));
   await shows('three');
+  const owner = 'helmrelease/app';
+  await app.release.merge(owner, { metadata: { finalizers: null } });
+  await app.shows(owner, '.metadata.finalizers[0]', 'finalizers.fluxcd.io');
+  await settles();
+  const clear = ['--subresource=status', '--type=merge', '-p', '{"status":{"conditions":null}}'];
+  await plane.cluster.kubectl('patch', owner, '-n', app.release.namespace, ...clear);
+  await app.shows(owner, '.status.conditions[?(@.type=="Ready")].status', 'True');
+  await settles();
   expect(await app.revisions()).toHaveLength(5);
 });

@@ -1,11 +1,12 @@
+import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../common/errors.js';
 import { type JsonObject, objectAt } from '../../common/json.js';
 import { digestOf } from '../../common/json-text.js';
 import { collectGarbageIfDue, roughWeight } from '../../common/memory.js';
-import { describeRef, refOf } from '../../common/object.js';
+import { describeRef, type ObjectRef, refOf, resourceVersionOf } from '../../common/object.js';
 import { type ApiKind, CLUSTER_ROLE_BINDINGS, type Resource } from '../../kube/resource.js';
 import { type Component, Components } from '../../kube/runtime/component.js';
-import { Informer, type InformerEvent } from '../../kube/runtime/informer.js';
+import { cacheKey, Informer, type InformerEvent } from '../../kube/runtime/informer.js';
 import { Debounce } from '../../kube/runtime/queue.js';
 import type { Watches } from '../../kube/runtime/watches.js';
 import { MAX_OWNER_PAGE_BYTES } from '../../release/owners/owner.js';
@@ -20,6 +21,8 @@ interface CachedOwner {
   /** Changes with whatever the author writes, and not with the status. */
   readonly written: string;
   readonly specBytes: number;
+  /** The resource version. A change to it alone is not reported. */
+  readonly version: string | undefined;
 }
 
 function cachedOwnerOf(kind: ApiKind, object: JsonObject): CachedOwner {
@@ -29,6 +32,7 @@ function cachedOwnerOf(kind: ApiKind, object: JsonObject): CachedOwner {
     settings: withSettingsOnly(kind, object),
     written: digestOf(writtenMetadata(object)),
     specBytes: roughWeight(objectAt(object, 'spec')),
+    version: resourceVersionOf(object),
   };
 }
 
@@ -77,9 +81,15 @@ export class OwnerWatch extends Components {
     return this.#informers.get(kind)?.resource;
   }
 
+  /** Gives the last resource version of an object that the watch has seen. */
+  versionOf(kind: ApiKind, ref: ObjectRef): string | undefined {
+    return this.#informers.get(kind)?.get(cacheKey(ref))?.version;
+  }
+
   #receive(apiKind: ApiKind, event: InformerEvent<CachedOwner>): void {
     if (event.type === 'health') this.events.emit({ kind: 'policies-changed' });
     if (event.type !== 'changed') return;
+    if (event.before && isDeepStrictEqual({ ...event.before, version: event.now?.version }, event.now)) return;
     if (event.before) this.#footprints.delete(describeRef(refOf(event.before.settings)));
     if (event.now) {
       const ref = refOf(event.now.settings);

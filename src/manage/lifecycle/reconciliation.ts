@@ -73,14 +73,23 @@ export class Reconciliation {
     this.#ref = { ...owner.ref, uid: uidOf(object) ?? '' };
   }
 
+  /** The owner's resource version after the last read or write. */
+  get version(): string | undefined {
+    return resourceVersionOf(this.#latest);
+  }
+
+  get hasFinalizer(): boolean {
+    return stringsAt(this.#latest, 'metadata', 'finalizers').includes(this.api.finalizer);
+  }
+
   async setFinalizer(present: boolean): Promise<void> {
     const { finalizer } = this.api;
     const finalizers = stringsAt(this.#latest, 'metadata', 'finalizers');
     const has = objectAt(this.#latest, 'metadata', 'annotations');
     const annotations = present ? { ...has, ...this.api.annotationsFor?.(this.#latest) } : has;
-    if (finalizers.includes(finalizer) === present && equal(annotations, has)) return;
+    if (this.hasFinalizer === present && equal(annotations, has)) return;
     const metadata = {
-      resourceVersion: resourceVersionOf(this.#latest),
+      resourceVersion: this.version,
       annotations,
       finalizers: [...finalizers.filter((other) => other !== finalizer), ...(present ? [finalizer] : [])],
     };
