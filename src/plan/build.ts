@@ -114,6 +114,7 @@ function buildPlan(
   const { redactor, helmError, earlier } = masks;
   const notes = notesOnEnvironment(dryRun);
   const objects: PlannedObject[] = [];
+  const warnings = warningsOn(crds, outcomes, hookOutcomes);
   for (const outcome of outcomes) {
     const { ref, action, problem } = outcome;
     const stays = `${describeRef(ref)} leaves the release, and stays in the cluster`;
@@ -124,6 +125,7 @@ function buildPlan(
     const effective: ObjectOutcome = isSkipped ? { ...outcome, action: 'none', problem: undefined } : outcome;
     const object = plannedObject(effective, dryRun, masks, adviceOn(effective, dryRun, keepFlags));
     if (object.action !== 'none' || object.manual.length > 0 || object.error) objects.push(object);
+    else warnings.push(...(object.warnings ?? []).map((text) => `${describeRef(ref)}: ${text}`));
   }
   const hookObjects = hookOutcomes
     .map(
@@ -157,17 +159,18 @@ function buildPlan(
   );
   const fails = Boolean(error) || errors > 0;
   const rollsBack = ['atomic', 'rollback-on-failure'].some((flag) => hasFlag(upgrade.flags, flag));
-  const reachesWrites = stored && record && !dryRun.obstacle && !blocked;
+  const reachesWrites = record && !dryRun.obstacle && !blocked;
+  const onFailure = {
+    cleansUp: stored !== undefined && hasFlag(upgrade.flags, 'cleanup-on-fail'),
+    createsAll: !stored && !outcomes.some(({ ref, before }) => before && ref.kind !== 'Namespace'),
+  };
   return {
     name: upgrade.name,
     namespace: upgrade.namespace,
     rollbackTo: upgrade.rollback === undefined ? undefined : upgrade.rollback || (stored?.head.revision ?? 1) - 1,
     outcome: fails ? 'fails' : upgrade.readOnly ? 'unknown' : 'succeeds',
-    warnings: warningsOn(crds, outcomes, hookOutcomes),
-    halfDone:
-      fails && reachesWrites && !rollsBack
-        ? writtenDespiteFailure(objects, hookObjects, hasFlag(upgrade.flags, 'cleanup-on-fail'))
-        : undefined,
+    warnings,
+    halfDone: fails && reachesWrites && !rollsBack ? writtenDespiteFailure(objects, hookObjects, onFailure) : undefined,
     needsDriver: needsDriver(dryRun) ? 'configmap' : undefined,
     revision: stored?.head.revision,
     helm: dryRun.helmVersion,

@@ -5,7 +5,7 @@ import { type ObjectRef, objectKey, refOf } from '../common/object.js';
 import type { Hook } from '../helm/record.js';
 import { CRDS } from '../kube/resource.js';
 import { type NodePortClaim, withNodePorts } from './dry-run/node-ports.js';
-import type { DryRunWrite } from './dry-run/writes.js';
+import type { DryRunWrite } from './dry-run/try-write.js';
 import type { UpgradeProblem } from './outcomes.js';
 
 export interface HookObject {

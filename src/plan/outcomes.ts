@@ -22,8 +22,8 @@ import type { Change } from '../release/state/journal-format.js';
 import { changesBetween, type Fate, fateOf, type UpgradeChange, valuesAt, withRandomMarked } from './changes.js';
 import { conflictsAmong, isPlaceOf } from './conflicts.js';
 import { mergeApplied } from './dry-run/server-side-apply.js';
+import type { DryRunWrite } from './dry-run/try-write.js';
 import type { UpgradeDryRun } from './dry-run/upgrade.js';
-import type { DryRunWrite } from './dry-run/writes.js';
 import { hasFlag } from './upgrade-flags.js';
 
 const ALLOCATED = ['clusterIP', 'clusterIPs', 'nodePort', 'healthCheckNodePort'];
@@ -95,15 +95,18 @@ export async function outcomesOf(cluster: Cluster, dryRun: UpgradeDryRun): Promi
   const again = declarationsOf(dryRun.secondRender, dryRun);
   const isUntriedApply =
     Boolean(upgrade.readOnly && gateway.record?.serverSideApply) && !hasFlag(upgrade.flags, 'force-conflicts');
+  const written = [...writes.values()].map(({ ref }) => ref);
+  // A first install creates the objects of one kind at once, so they arrive in any order.
+  if (!dryRun.stored) written.sort((one, other) => next.positionOf(one) - next.positionOf(other));
   const refs = [
-    ...[...writes.values()].map(({ ref }) => ref),
+    ...written,
     ...inspections.map(({ object }) => object.ref),
-    ...[...live.values()].map(refOf).filter((ref) => next(ref)),
+    ...[...live.values()].map(refOf).filter((ref) => next.get(ref)),
   ];
   const unique = new Map(refs.map((ref) => [objectKey(ref), writes.get(objectKey(ref))?.ref ?? ref]));
   return Promise.all(
     [...unique].map(async ([key, ref]): Promise<ObjectOutcome> => {
-      const [write, inspection, declared] = [writes.get(key), inspected.get(key), next(ref)];
+      const [write, inspection, declared] = [writes.get(key), inspected.get(key), next.get(ref)];
       // The schema only serves to pair list items, and is slow to load.
       const isIdle =
         write?.before && write.after && changesBetween(write.before, write.after, UNKNOWN_SCHEMA).length === 0;
@@ -123,18 +126,18 @@ export async function outcomesOf(cluster: Cluster, dryRun: UpgradeDryRun): Promi
         write,
         inspection,
         declared,
-        again: again(ref),
+        again: again.get(ref),
         isUntriedApply,
         manualManagers,
         isValidAlone,
       });
-      const isNew = declared && (!context || current(ref)?.apiVersion !== declared.apiVersion);
+      const isNew = declared && (!context || current.get(ref)?.apiVersion !== declared.apiVersion);
       const found = dryRun.obstacle === 'foreign-object' && isNew ? live.get(key) : undefined;
       const claim = found && claimOf(found);
       const isOwn = claim?.name === upgrade.name && claim.namespace === targetNamespace;
       if (claim && !(isOwn && labelOf(found, MANAGED_BY) === 'Helm'))
         return { ...outcome, problem: { kind: 'foreign', claim } };
-      const stays = !declared && !write && live.has(key) && current(ref) !== undefined;
+      const stays = !declared && !write && live.has(key) && current.get(ref) !== undefined;
       return stays ? { ...outcome, leftBehind: true } : outcome;
     }),
   );
@@ -183,16 +186,22 @@ async function wouldReplace(context: ReleaseContext, inspection: Compared, decla
   }
 }
 
-function declarationsOf(
-  record: ParsedRecord | undefined,
-  { upgrade, targetNamespace }: UpgradeDryRun,
-): (ref: ObjectRef) => JsonObject | undefined {
+interface Declarations {
+  get(ref: ObjectRef): JsonObject | undefined;
+  /** Gives the object's index in the manifest, or -1. */
+  positionOf(ref: ObjectRef): number;
+}
+
+function declarationsOf(record: ParsedRecord | undefined, { upgrade, targetNamespace }: UpgradeDryRun): Declarations {
   const { objects } = parseManifest(record?.manifest ?? '', upgrade.name, targetNamespace);
   const placeOf = (ref: ObjectRef): string => objectKey({ ...ref, namespace: ref.namespace ?? targetNamespace });
-  const placed = new Map(objects.map((object) => [placeOf(refOf(object)), object]));
+  const placed = new Map(objects.map((object, index) => [placeOf(refOf(object)), index]));
   // The server ignores a namespace on an object that has none.
-  const unplaced = new Map(objects.map((object) => [objectKey({ ...refOf(object), namespace: undefined }), object]));
-  return (ref) => (ref.namespace ? placed : unplaced).get(objectKey(ref));
+  const unplaced = new Map(
+    objects.map((object, index) => [objectKey({ ...refOf(object), namespace: undefined }), index]),
+  );
+  const positionOf = (ref: ObjectRef): number => (ref.namespace ? placed : unplaced).get(objectKey(ref)) ?? -1;
+  return { positionOf, get: (ref) => objects[positionOf(ref)] };
 }
 
 function conflictHolders({ causes }: Refusal, { inspection, manualManagers }: ObjectEvidence): ConflictHolder[] {

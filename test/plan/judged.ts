@@ -83,7 +83,7 @@ export async function judged(
   if (code !== 0) {
     const written = keys.filter((key) => leavesOf(before.get(key)).join() !== leavesOf(after.get(key)).join());
     const foretold = result.halfDone?.map(({ kind, name }) => `${kind}/${name}`) ?? [];
-    if (before.size > 0) expect(foretold.sort(), `half done after ${stderr}`).toEqual(written.sort());
+    expect(foretold.sort(), `half done after ${stderr}`).toEqual(written.sort());
     return { result, before, after };
   }
 

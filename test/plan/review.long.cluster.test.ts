@@ -36,6 +36,16 @@ describe.concurrent.each([3, 4] as const)('a plan under Helm %i', (major) => {
     expect((await upgrade(configMap('{hello: two}') + account)).outcome).toBe(major === 3 ? 'fails' : 'succeeds');
   });
 
+  it.for([false, true])('says what a failing first install leaves, with a takeover: %s', async (adopts, { expect }) => {
+    const namespace = await cluster.namespace('install');
+    const named = (name: string, data = '{}') => configMap(data, `name: ${name}`);
+    if (adopts) await cluster.apply(named('a'), namespace);
+    const manifest = named('a') + named('b') + named('c', '{"no spaces": x}') + named('d') + deployment();
+    const flags = ['--install', '--cleanup-on-fail', ...(adopts ? ['--take-ownership'] : [])];
+    const { result } = await judged(namespace, major, chartOf(manifest), flags);
+    expect(result.objects.map(({ name }) => name)).toEqual(['a', 'b', 'c', 'd', 'app']);
+  });
+
   it('foretells a hook that collides with its own first run, and a CRD that Helm never replaces', async ({
     expect,
   }) => {
@@ -174,4 +184,11 @@ it.concurrent('leads every format with the dangers, and marks what is random', a
   const codeOf = async (...flags: string[]) =>
     (await cluster.keelson(['plan', 'app', chart, '-n', release.namespace, ...flags])).code;
   expect([await codeOf(), await codeOf('--fail-on=danger')]).toEqual([0, 1]);
+});
+
+it('shows the warning on a write that changes nothing', async ({ expect }) => {
+  const release = await TestRelease.install(cluster, configMap(), 3);
+  const chart = chartOf(`${configMap()}colour: red\n`);
+  const { objects, warnings } = await plan(release.namespace, 3, chart);
+  expect([objects, warnings]).toEqual([[], [expect.stringMatching(/^ConfigMap .*unknown field "colour"/)]]);
 });

@@ -5,7 +5,7 @@ import { groupOf, type ObjectRef } from '../../common/object.js';
 import type { Refusal } from '../../helm/answers.js';
 import { type ApiPath, CRDS } from '../../kube/resource.js';
 import { nodePortsOf } from './node-ports.js';
-import type { DryRunWrite } from './writes.js';
+import type { DryRunWrite } from './try-write.js';
 
 /** Admission refuses an object that names one of these before it exists. */
 const PREREQUISITES = ['Namespace', 'ServiceAccount', 'PriorityClass', 'RuntimeClass', 'Role', 'ClusterRole'];

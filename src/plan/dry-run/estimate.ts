@@ -14,7 +14,8 @@ import type { Cluster } from '../../release/cluster.js';
 import { valuesAt } from '../changes.js';
 import { withNodePorts } from './node-ports.js';
 import { placedObjectsOf } from './revision-objects.js';
-import type { DryRunWrite, PlannedWrites } from './writes.js';
+import type { DryRunWrite } from './try-write.js';
+import type { PlannedWrites } from './writes.js';
 
 const CONCURRENCY = 16;
 

@@ -9,6 +9,7 @@ import type { Schema } from '../../drift/schema.js';
 import { objectIn, type Refusal, refusalIn, warningsIn } from '../../helm/answers.js';
 import type { RelayedAnswer, RelayedRequest } from '../../kube/dry-run-relay.js';
 import { JSON_TYPE, PATCH_TYPES } from '../../kube/resource.js';
+import type { NodePortClaim } from './node-ports.js';
 import { mergeApplied, pruneUnapplied } from './server-side-apply.js';
 
 /** Sends a request as a dry run, and asks for an answer in JSON. */
@@ -19,6 +20,14 @@ export interface WriteResult {
   readonly after?: JsonObject;
   readonly refusal?: Refusal;
   readonly warnings?: readonly string[];
+}
+
+/** What helm's writes to one object would do. */
+export interface DryRunWrite extends WriteResult, NodePortClaim {
+  readonly verb: 'create' | 'update' | 'delete';
+  readonly before?: JsonObject;
+  /** Why the server could not judge it. */
+  readonly doubt?: string;
 }
 
 /** The object after Helm 4 has moved the fields that it once wrote by patching to its server-side apply manager. */

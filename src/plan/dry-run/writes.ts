@@ -9,19 +9,20 @@ import { answerWith, objectIn, type Refusal, statusAnswer } from '../../helm/ans
 import type { RelayedAnswer, RelayedRequest } from '../../kube/dry-run-relay.js';
 import { type ApiPath, CRDS, PATCH_TYPES } from '../../kube/resource.js';
 import { isRefusedForLackOf, withDoubts } from './doubts.js';
-import { type NodePortClaim, withNodePorts } from './node-ports.js';
+import { withNodePorts } from './node-ports.js';
 import type { Reads } from './reads.js';
-import { invalidAnywhere, isApply, rebased, resultOf, type Send, tryApply, type WriteResult } from './try-write.js';
+import {
+  type DryRunWrite,
+  invalidAnywhere,
+  isApply,
+  rebased,
+  resultOf,
+  type Send,
+  tryApply,
+  type WriteResult,
+} from './try-write.js';
 
 const CONCURRENCY = 32;
-
-/** What helm's writes to one object would do. */
-export interface DryRunWrite extends WriteResult, NodePortClaim {
-  readonly verb: 'create' | 'update' | 'delete';
-  readonly before?: JsonObject;
-  /** Why the server could not judge it. */
-  readonly doubt?: string;
-}
 
 /** What helm would write, and the live objects that it read. */
 export type PlannedWrites = Pick<Writes, 'all' | 'live'>;
