@@ -71,7 +71,7 @@ async function byBareHelm(cluster: TestCluster): Promise<Record<'install' | 'upg
 }
 
 /** Has a controller of HelmReleases install and upgrade them. Their source is an artifact on loopback. */
-export async function byController(
+async function byController(
   cluster: TestCluster,
   start: (kubeconfig: string) => Promise<Controller>,
 ): Promise<Record<'install' | 'upgrade', Cost> & { peakMebibytes: number; idleRequests: number }> {
