@@ -111,5 +111,7 @@ inBrowser('puts risks first, counts and finds what is new, and copies without th
   // As on any address but loopback over plain HTTP.
   await page.evaluate('delete Navigator.prototype.clipboard');
   for (const key of ['Tab', 'Enter']) await page.keyboard.press(key);
-  expect(await pasted(page)).toBe("keelson heal troubled -n shop --prune --context 'prod eu'");
+  expect(await pasted(page)).toBe(
+    "keelson heal troubled -n shop --prune --only clusterrolebinding/debug --context 'prod eu'",
+  );
 });
