@@ -45,7 +45,8 @@ describe('a review asks the server', () => {
   });
 
   test('and so lets a value from before adoption be put back, which only the state remembers', async () => {
-    const release = await TestRelease.prepare(cluster);
+    // Helm 4.0.0 can adopt only in an upgrade.
+    const release = await TestRelease.install(cluster, configMap('{}', 'name: other'));
     await release.kubectl('create', 'configmap', 'app', '--from-literal=old=kept');
     await nextSecond();
     await release.deploy(configMap(), ...(await release.adopting('configmap/app')));

@@ -32,7 +32,9 @@ test("AKS's expressions stay, also through a new kind and a restart", async () =
   expect(await refusesEdit(cluster, release.namespace)).toBe(true);
 });
 
-test('a kind that the cluster lets no webhook see is left out, at the start and later', async () => {
+test('a kind that the cluster lets no webhook see is left out, at the start and later', async ({ skip }) => {
+  const { status } = await cluster.api('GET', '/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies');
+  if (status === 404) skip('Only an admission policy can refuse a webhook, and Kubernetes has those from 1.30');
   const release = await TestRelease.install(cluster, configMap() + service());
   const { namespace } = release;
   const resourceRules = [
