@@ -12,7 +12,6 @@ export interface Pod {
   metadata: Record<string, string>;
   spec: {
     serviceAccountName: string;
-    securityContext: { runAsUser: number; runAsGroup: number };
     volumes: { name: string; emptyDir?: object }[];
     containers: [
       {
@@ -49,9 +48,11 @@ const buildah = async (...args: string[]): Promise<string> => (await runOrThrow(
 export async function runPod(cluster: TestCluster, pod: Pod): Promise<RunningPod> {
   const [{ image, args, volumeMounts, securityContext, ports, ...probes }] = pod.spec.containers;
   const container = await buildah('from', '--pull-never', image);
-  const entryPoint: string[] = JSON.parse(await buildah('inspect', container)).OCIv1.config.Entrypoint;
+  const config: { Entrypoint: string[]; User: string } = JSON.parse(await buildah('inspect', container)).OCIv1.config;
+  const entryPoint = config.Entrypoint;
   const env = environmentOf(cluster, pod);
-  const { runAsUser, runAsGroup } = pod.spec.securityContext;
+  // The chart names no user, so the image's own runs.
+  const [runAsUser, runAsGroup] = config.User.split(':');
   const flags = [
     `--user=${runAsUser}:${runAsGroup}`,
     ...securityContext.capabilities.drop.map((name) => `--cap-drop=${name}`),
